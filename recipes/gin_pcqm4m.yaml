@@ -1,0 +1,3 @@
+# GIN on PCQM4M, with OGB's settings.
+extends: gcn_pcqm4m.yaml
+model: {name: gin}

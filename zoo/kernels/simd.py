@@ -1,0 +1,236 @@
+"""A vector of float32 lanes for numba, because LLVM does not vectorise our loops by itself.
+
+Kernels see bfloat16 tensors as int16 arrays: `load` widens them and `store` rounds them.
+Nothing here checks a row index.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTS = ir.VectorType(ir.IntType(32), LANES)
+_LANE_NUMBERS = ir.Constant(_INTS, list(range(LANES)))
+
+helper = njit(forceinline=True, error_model="numpy")
+
+
+class VectorType(types.Type):
+    """LANES floats that take part in arithmetic, with each other and with scalars."""
+
+
+vector = VectorType("vector")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _ints(value: int) -> ir.Constant:
+    return ir.Constant(_INTS, [value] * LANES)
+
+
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    lanes = ir.Constant(ir.VectorType(scalar.type, LANES), None)
+    first = builder.insert_element(lanes, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, lanes, _ints(0))
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, args, **flags)
+
+
+def _lanewise(emit: Callable[..., Any]) -> Any:
+    """Make a function of two vectors or scalars from `emit(builder, a, b)`."""
+
+    @intrinsic
+    def function(_: Any, a: Any, b: Any) -> Any:
+        def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            operands = [
+                value
+                if kind == vector
+                else _broadcast(builder, context.cast(builder, value, kind, types.float32))
+                for value, kind in zip(args, signature.args, strict=True)
+            ]
+            return emit(builder, *operands)
+
+        return vector(a, b), codegen
+
+    return function
+
+
+def _define_operator(operators: list[Any], instruction: str) -> None:
+    function = _lanewise(lambda ir_, a, b: getattr(ir_, instruction)(a, b, flags=["contract"]))
+    for each in operators:
+        overload(each, jit_options={"forceinline": True})(
+            lambda a, b: (lambda a, b: function(a, b)) if vector in (a, b) else None
+        )
+
+
+_define_operator([operator.add, operator.iadd], "fadd")
+_define_operator([operator.sub, operator.isub], "fsub")
+_define_operator([operator.mul, operator.imul], "fmul")
+_define_operator([operator.truediv], "fdiv")
+
+_first = _lanewise(lambda _, a, b: a)
+# Both keep a NaN in `a`, so that divergence shows in the loss.
+maximum = _lanewise(lambda ir_, a, b: ir_.select(ir_.fcmp_ordered("<", a, b), b, a))
+where_positive = _lanewise(
+    lambda ir_, a, b: ir_.select(ir_.fcmp_unordered(">", a, _FLOATS(None)), b, _FLOATS(None))
+)
+# Adds the integer in b's low bits to a's exponent.
+_shift_exponent = _lanewise(
+    lambda ir_, a, b: ir_.bitcast(
+        ir_.add(ir_.bitcast(a, _INTS), ir_.shl(ir_.bitcast(b, _INTS), _ints(23))), _FLOATS
+    )
+)
+
+
+@helper
+def splat(value: float) -> Any:
+    return _first(value, value)
+
+
+@helper
+def exp(x: Any) -> Any:
+    """e**x for x <= 0, to float32 precision; exactly 0 below -60, which avoids denormals."""
+    clamped = maximum(x, -60.0)
+    rounder = 1.5 * 2**23  # adding it leaves the nearest integer in the low bits
+    shifted = clamped * math.log2(math.e) + rounder
+    power = shifted - rounder
+    r = clamped - power * 0.693359375 + power * 2.12194440e-4  # ln 2, in two parts
+    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
+    return where_positive(x + 60.0, series * _shift_exponent(1.0, shifted))
+
+
+@intrinsic
+def total(_: Any, x: Any) -> Any:
+    """The sum of the lanes."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name, zero = f"llvm.vector.reduce.fadd.v{LANES}f32", ir.FloatType()(0)
+        return _call(builder, name, ir.FloatType(), zero, args[0], fastmath=["reassoc"])
+
+    return types.float32(x), codegen
+
+
+@intrinsic
+def lanes_below(_: Any, count: Any) -> Any:
+    """1 in the first `count` lanes and 0 in the rest."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.uitofp(_mask(builder, args[0]), _FLOATS)
+
+    return vector(types.int64), codegen
+
+
+def _mask(builder: Any, count: Any) -> Any:
+    limit = _broadcast(builder, builder.trunc(count, ir.IntType(32)))
+    return builder.icmp_signed("<", _LANE_NUMBERS, limit)
+
+
+def _locate(context: Any, builder: Any, kind: Any, args: Any) -> tuple[Any, Any, str]:
+    """The address of matrix[row, column], the lanes left in that row, and LLVM's type suffix."""
+    matrix, row, column = context.make_array(kind)(context, builder, args[0]), args[1], args[2]
+    width = builder.extract_value(matrix.shape, 1)
+    address = builder.gep(matrix.data, [builder.add(builder.mul(row, width), column)])
+    suffix = f"v{LANES}{'f32' if kind.dtype == types.float32 else 'i16'}.p0"
+    return address, _mask(builder, builder.sub(width, column)), suffix
+
+
+@intrinsic
+def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """matrix[row, column:column + LANES], with zeros past the row's end."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address, mask, suffix = _locate(context, builder, matrix, args)
+        stored = ir.VectorType(context.get_data_type(matrix.dtype), LANES)
+        operands = address, ir.IntType(32)(2), mask, stored(None)
+        value = _call(builder, f"llvm.masked.load.{suffix}", stored, *operands)
+        if matrix.dtype == types.float32:
+            return value
+        return builder.bitcast(builder.shl(builder.zext(value, _INTS), _ints(16)), _FLOATS)
+
+    return vector(matrix, types.int64, types.int64), codegen
+
+
+def _round_to_bfloat16(builder: Any, value: Any) -> Any:
+    bits = builder.bitcast(value, _INTS)
+    odd = builder.and_(builder.lshr(bits, _ints(16)), _ints(1))
+    nearest_even = builder.lshr(builder.add(bits, builder.add(odd, _ints(0x7FFF))), _ints(16))
+    is_nan = builder.fcmp_unordered("uno", value, value)
+    rounded = builder.select(is_nan, _ints(0x7FC0), nearest_even)
+    return builder.trunc(rounded, ir.VectorType(ir.IntType(16), LANES))
+
+
+@intrinsic
+def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
+    """Write matrix[row, column:column + LANES], stopping at the row's end."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address, mask, suffix = _locate(context, builder, matrix, args)
+        lanes = args[3] if matrix.dtype == types.float32 else _round_to_bfloat16(builder, args[3])
+        operands = lanes, address, ir.IntType(32)(2), mask
+        _call(builder, f"llvm.masked.store.{suffix}", ir.VoidType(), *operands)
+
+    return types.none(matrix, types.int64, types.int64, value), codegen
+
+
+@helper
+def scratch(vectors: int) -> np.ndarray:
+    """Room for that many vectors, zeroed and aligned to a cache line, for `get` and `put`."""
+    room = np.zeros(vectors * LANES + 16, np.float32)
+    return room[(64 - np.int64(room.ctypes.data) % 64) % 64 // 4 :]
+
+
+def _slot(context: Any, builder: Any, kind: Any, args: Any) -> Any:
+    data = context.make_array(kind)(context, builder, args[0]).data
+    return builder.gep(builder.bitcast(data, _FLOATS.as_pointer()), [args[1]])
+
+
+@intrinsic
+def get(_: Any, room: Any, index: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_slot(context, builder, room, args), align=4)
+
+    return vector(room, types.int64), codegen
+
+
+@intrinsic
+def put(_: Any, room: Any, index: Any, value: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _slot(context, builder, room, args), align=4)
+
+    return types.none(room, types.int64, value), codegen
+
+
+HASH_MULTIPLIERS = (0x2C1B3C6D, 0x297A2D39, 0x7FEB352D)
+
+
+@intrinsic
+def survives(_: Any, index: Any, seed: Any, threshold: Any) -> Any:
+    """1 or 0 for the elements from `index` on: the vector form of `Dropout.mask`."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first, key, limit = (_broadcast(builder, builder.trunc(a, ir.IntType(32))) for a in args)
+        bits = builder.add(builder.add(first, _LANE_NUMBERS), key)
+        for multiplier in HASH_MULTIPLIERS:
+            bits = builder.mul(bits, _ints(multiplier))
+            bits = builder.xor(builder.xor(bits, builder.lshr(bits, _ints(15))), key)
+        kept = builder.icmp_signed(">=", builder.lshr(bits, _ints(8)), limit)
+        return builder.uitofp(kept, _FLOATS)
+
+    return vector(types.int64, types.int64, types.int64), codegen

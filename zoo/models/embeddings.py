@@ -1,0 +1,76 @@
+"""Embeddings: from a batch to [nodes, width]. A model sums its embeddings."""
+
+import torch
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from zoo.graph import Batch, Features
+from zoo.graph.spectral import laplacian_vectors
+from zoo.graph.structure import degrees
+from zoo.kernels import gather_add
+from zoo.models.layers import ColumnEmbedding, EdgeEmbedding, table, take
+from zoo.registry import register
+
+
+@register("embedding", "node_features")
+class NodeFeatures(nn.Module):
+    """The nodes' own features."""
+
+    def __init__(
+        self,
+        features: Features,
+        width: PositiveInt,
+        node_rows: NonNegativeInt = 0,
+        table_std: PositiveFloat | None = None,
+    ) -> None:
+        super().__init__()
+        self.columns = ColumnEmbedding(features.nodes, width, node_rows, table_std)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.columns(batch.node_feat)
+
+
+@register("embedding", "centrality")
+class Centrality(nn.Module):
+    """A learned vector for each in-degree and each out-degree; one table if not `directed`."""
+
+    def __init__(
+        self, width: PositiveInt, degree_rows: PositiveInt = 512, directed: bool = True
+    ) -> None:
+        super().__init__()
+        self.incoming = table(degree_rows, width)
+        self.outgoing = table(degree_rows, width) if directed else None
+
+    def forward(self, batch: Batch) -> Tensor:
+        in_degree, out_degree = batch.structure(degrees).clamp(max=len(self.incoming) - 1)
+        nodes = take(self.incoming, in_degree)
+        return nodes if self.outgoing is None else nodes + take(self.outgoing, out_degree)
+
+
+@register("embedding", "laplacian")
+class Laplacian(nn.Module):
+    """Laplacian eigenvectors, with each one's sign flipped at random in training."""
+
+    def __init__(self, width: PositiveInt, eigenvectors: PositiveInt = 4) -> None:
+        super().__init__()
+        self.project = nn.Linear(eigenvectors, width)
+
+    def forward(self, batch: Batch) -> Tensor:
+        vectors = batch.structure(laplacian_vectors, self.project.in_features)
+        if self.training:
+            vectors = vectors * (torch.randint_like(vectors[0], 2) * 2 - 1)
+        return self.project(vectors.to(self.project.weight.dtype))
+
+
+@register("embedding", "incident_edges")
+class IncidentEdges(nn.Module):
+    """The sum of the features of the edges that arrive: Table 5's edges via node."""
+
+    def __init__(
+        self, features: Features, width: PositiveInt, table_std: PositiveFloat | None = None
+    ) -> None:
+        super().__init__()
+        self.edges = EdgeEmbedding(features.edges, width, std=table_std)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return gather_add(*self.edges.by_type(batch), batch.dst, batch.nodes)

@@ -1,0 +1,1 @@
+"""Tables: rows times seeds, and their reports."""

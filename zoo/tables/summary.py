@@ -1,0 +1,76 @@
+"""A table's figures and notes, as data."""
+
+from statistics import mean, stdev
+from typing import Any, NamedTuple
+
+from zoo.recipe import Recipe
+from zoo.tables.table import Row, Table
+
+SPLITS = ("train", "valid", "test")
+
+Summary = dict[str, Any]
+
+
+class Cell(NamedTuple):
+    recipe: Recipe
+    result: dict[str, Any] = {}  # noqa: RUF012
+    error: str | None = None
+
+
+def summarise(table: Table, cells: dict[str, list[Cell]]) -> Summary:
+    done = [cell for seeds in cells.values() for cell in seeds if cell.result]
+    metric = done[0].result["metric"] if done else ""
+    rows = [
+        _row(name, row, cells.get(name, []), metric) for name, row in table.shown_rows().items()
+    ]
+    trivial = done[0].result["trivial"] if done else {}
+    notes = [table.note] if table.note else []
+    notes += _differences(table, done[0]) if table.paper and done else []
+    notes += [f"{row['label']}: {error}" for row in rows for error in row["errors"]]
+    for split, targets in done[0].result["left_out"].items() if done else ():
+        notes.append(f"Left out of the {split} mean, for lack of a class: {', '.join(targets)}.")
+    return {
+        "title": table.title,
+        "metric": metric,
+        "published_split": table.paper.split if table.paper else None,
+        "rows": rows,
+        "trivial": {split: scores.get(metric) for split, scores in trivial.items()},
+        "notes": notes,
+        "failed": sum(len(row["errors"]) for row in rows),
+    }
+
+
+def _row(name: str, row: Row, cells: list[Cell], metric: str) -> dict[str, Any]:
+    results = [cell.result for cell in cells if cell.result]
+    scores = {}
+    for split in SPLITS:
+        if values := [r["metrics"][split][metric] for r in results if split in r["metrics"]]:
+            scores[split] = {"mean": mean(values), "sd": stdev(values) if values[1:] else None}
+    return {
+        "name": name,
+        "label": row.label or name,
+        "quoted": row.quoted,
+        "parameters": results[0]["parameters"] if results else row.published_parameters,
+        "scores": scores,
+        "seeds": len(results),
+        "seconds": mean(result["seconds"] for result in results) if results else None,
+        "published": row.published,
+        "errors": [f"seed {cell.recipe.seed} failed: {cell.error}" for cell in cells if cell.error],
+    }
+
+
+def _differences(table: Table, cell: Cell) -> list[str]:
+    assert table.paper
+    paper, notes = table.paper, []
+    data, graphs = cell.recipe.data.name, cell.result["graphs"]
+    if (data, graphs) != (paper.data, paper.graphs):
+        notes.append(
+            f"The data differs: ours is {data} ({graphs:,} graphs), and the published figures are "
+            f"for {paper.data} ({paper.graphs:,}), so they are not comparable."
+        )
+    if table.changed:
+        settings = ", ".join(f"{key}={value}" for key, value in table.changed.items())
+        notes.append(f"The budget or settings differ from the published runs: {settings}.")
+    if paper.seeds and paper.seeds != len(table.seeds):
+        notes.append(f"The published figures are over {paper.seeds} seeds.")
+    return notes
