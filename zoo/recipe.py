@@ -14,6 +14,8 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -47,6 +49,16 @@ class Section(BaseModel):
             for key in values.keys() - cls.model_fields:
                 raise unknown("key", key, cls.model_fields)
         return values
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_not_a_number(cls, value: Any, field: ValidationInfo) -> Any:
+        if (
+            isinstance(value, bool)
+            and cls.model_fields[str(field.field_name)].annotation is not bool
+        ):
+            raise ZooError(f"{str(value).lower()} is not a value that it takes.")
+        return value
 
     @classmethod
     def parse(cls, tree: Tree) -> Self:

@@ -21,7 +21,7 @@ _RIVALS = {"steps": "epochs", "epochs": "steps", "init": "pretrain", "pretrain":
 class _Loader(yaml.SafeLoader):
     """Scalars as people mean them: 1e-4 is a number, while `no` and 007 are text."""
 
-    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+    yaml_implicit_resolvers: dict[Any, Any] = {}
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         keys = [key.value for key, _ in node.value]
@@ -72,6 +72,9 @@ def read(recipe: str | Path | Mapping[str, Any], overrides: Tree) -> Tree:
     else:
         path = find(recipe)
         name, tree = path.stem, _read_file(path, ())
+    if isinstance(rows := tree.get("rows"), dict) and isinstance(overrides.get("rows"), dict):
+        for row in overrides["rows"].keys() - rows:
+            raise unknown("row", row, rows)
     return {"out": f"runs/{name}"} | merge(tree, _follow(overrides, Path.cwd(), ()))
 
 
@@ -145,7 +148,7 @@ def _parse(text: str | bytes, where: str) -> Any:
     try:
         _check_events(text, where)
         value = yaml.load(text, _Loader)
-    except (yaml.YAMLError, TypeError, OverflowError) as error:
+    except (yaml.YAMLError, TypeError, KeyError, AttributeError, ValueError) as error:
         raise ZooError(f"{where} is not valid YAML: {' '.join(str(error).split())}") from None
     _check_size(value, where)
     return value

@@ -53,18 +53,18 @@ class Loader:
 
     def __call__(self, batches: Iterable[np.ndarray]) -> Iterator[list[Piece]]:
         if not self.workers:
-            yield from map(self._build, batches)
+            yield from map(self.build, batches)
             return
         with ThreadPoolExecutor(self.workers) as pool:
             ahead: deque[Future[list[Piece]]] = deque()
             for rows in batches:
-                ahead.append(pool.submit(self._build, rows))
+                ahead.append(pool.submit(self.build, rows))
                 if len(ahead) > self.workers:
                     yield (pieces := ahead.popleft().result())
                     self._requests = list(pieces[-1][1].computed)
             yield from (future.result() for future in ahead)
 
-    def _build(self, rows: np.ndarray) -> list[Piece]:
+    def build(self, rows: np.ndarray) -> list[Piece]:
         pieces = []
         for part in self._split(rows):
             batch = self.model.prepare(self.store.batch(part))

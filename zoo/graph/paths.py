@@ -83,7 +83,7 @@ def _search(
                     pattern[row + j] = slots[slot]
                     while position > head and order[queue[position - 1]] > order[j]:
                         queue[position] = queue[position - 1]
-                        position -= 1  # noqa: PLW2901
+                        position -= 1
                     queue[position] = j
     return pattern, keys[:count]
 

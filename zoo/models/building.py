@@ -54,6 +54,9 @@ def resolve(name: str, overrides: Mapping[str, Any]) -> Spec:
     settings = {"biases": [], "head": "linear", **entry, **overrides}
     for key in {"width", *SLOTS} - settings.keys():
         raise ZooError(f"The model {name!r} needs {key!r}.")
+    encoder = _resolve_part("encoder", settings["encoder"], settings)["name"]
+    if settings["biases"] and not getattr(registry.lookup("encoder", encoder), "takes_bias", False):
+        raise ZooError(f"The encoder {encoder!r} has no attention over all pairs. Set biases=[].")
     spec: Spec = {"name": name}
     taken = set(SLOTS)
     for slot, kind in SLOTS.items():
@@ -101,12 +104,11 @@ def _assemble(spec: Spec, context: dict[str, Any]) -> Assembly:
         "inputs": getattr(readout, "width", spec["width"]),
     }
     encoder = _make("encoder", spec["encoder"], context)
-    subject = f"The encoder {spec['encoder']['name']!r}"
-    if spec["biases"] and not getattr(encoder, "takes_bias", False):
-        raise ZooError(f"{subject} has no attention over all pairs to bias. Set biases=[].")
     if needs and not getattr(encoder, needs, False):
-        readout_name = spec["readout"]["name"]
-        raise ZooError(f"{subject} cannot feed the readout {readout_name!r}. Try readout=mean.")
+        raise ZooError(
+            f"The encoder {spec['encoder']['name']!r} cannot feed the readout "
+            f"{spec['readout']['name']!r}. Try readout=mean."
+        )
     if not spec["embeddings"]:
         raise ZooError("A model needs at least one embedding.")
     embeddings, biases = (

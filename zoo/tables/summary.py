@@ -13,7 +13,7 @@ Summary = dict[str, Any]
 
 class Cell(NamedTuple):
     recipe: Recipe
-    result: dict[str, Any] = {}  # noqa: RUF012
+    result: dict[str, Any] = {}
     error: str | None = None
 
 

@@ -23,7 +23,6 @@ from zoo.processes import deferred_signals
 from zoo.recipe import Recipe, Train
 from zoo.recipe_files import dump
 
-
 T = TypeVar("T")
 
 
@@ -110,7 +109,14 @@ def run_in_processes(recipe: Recipe) -> None:
     with TemporaryDirectory() as scratch, deferred_signals() as received:
         file, error_file = Path(scratch, "recipe.yaml"), Path(scratch, "error")
         file.write_text(dump(recipe.tree()), encoding="utf-8")
-        command = [sys.executable, "-m", "zoo.train.worker", file, error_file, str(os.getpid())]
+        command: list[Any] = [
+            sys.executable,
+            "-m",
+            "zoo.train.worker",
+            file,
+            error_file,
+            str(os.getpid()),
+        ]
         environments = (shared | {"RANK": rank, "LOCAL_RANK": rank} for rank in range(count))
         workers = [
             subprocess.Popen(command, env={name: str(value) for name, value in env.items()})

@@ -25,18 +25,16 @@ class Learner:
     def __init__(self, fabric: Fabric, model: Model, data: Dataset, task: Task, train: Train):
         self.fabric, self.model, self.data, self.task, self.train = fabric, model, data, task, train
         self.wrapped = fabric.setup_module(model)
+        self.loader = Loader(data.store, model, train.max_pairs, train.accumulate, train.workers)
         self.optimizer = make_optimizer(model, train)
         self.scaler = getattr(fabric.strategy.precision, "scaler", None)  # in fp16 only
 
     def batches(self, seed: int, steps: range) -> Iterator[Work]:
         train, rows = self.train, self.data.rows("train")
-        loader = Loader(
-            self.data.store, self.model, train.max_pairs, train.accumulate, train.workers
-        )
         whole, again = (shuffled_batches(rows, train.batch_size, seed, steps) for _ in range(2))
         # A process with no rows must still take part, so it borrows one; `step` gives it no weight.
         shards = (shard if len(shard := self._shard(batch)) else batch[:1] for batch in again)
-        return zip(whole, loader(shards), strict=True)
+        return zip(whole, self.loader(shards), strict=True)
 
     def _shard(self, rows: np.ndarray) -> np.ndarray:
         return np.array_split(rows, self.fabric.world_size)[self.fabric.global_rank]
@@ -45,7 +43,7 @@ class Learner:
         """Update the weights. Returns [this process's loss, the gradient's norm], on the device."""
         rows, pieces = work
         flag, passes = self.train.flag, self.train.flag.passes if self.train.flag else 1
-        labelled = max(np.count_nonzero(~np.isnan(self.data.labels[rows])), 1)
+        labelled = max(int((~np.isnan(self.data.labels[rows])).sum()), 1)
         # DDP averages over the processes, and the loss is a mean over the whole batch's labels.
         weight = self.fabric.world_size / labelled / passes * bool(len(self._shard(rows)))
         left, total = len(pieces) * passes, torch.zeros((), device=self.fabric.device)

@@ -1,4 +1,4 @@
-"""Datasets that DGL reads: ZINC, the TU collection, and any class in `dgl.data`."""
+"""Datasets that DGL reads: ZINC, and any class in `dgl.data`."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,27 +19,25 @@ from zoo.registry import register
 ZINC = Archive(
     "https://data.dgl.ai/dataset/ZINC12k.zip", "zinc", tuple(f"ZincDGL_{p}.bin" for p in PARTS)
 )
-TU_HOST = "https://www.chrsmrrs.com/graphkerneldatasets"
 
 
 @register("dataset", "zinc")
 def zinc(root: str | None = None, url: str | None = None) -> Dataset:
     """ZINC-12k's penalised logP, with the official graphs and split."""
     folder = ZINC.locate(root, url)
-    parts = [_read_in_place(dgl.data.ZINCDataset, folder, mode=part) for part in PARTS]
+
+    class InPlace(dgl.data.ZINCDataset):
+        raw_path = save_path = str(folder)
+
+    try:
+        parts = [InPlace(part, str(folder)) for part in PARTS]
+    except dgl.DGLError as error:
+        raise ZooError(f"The files in {folder} are damaged. Fetch them again.") from error
     graphs, labels = _unzip(item for part in parts for item in part)
     rows = np.split(np.arange(len(graphs)), np.cumsum([len(part) for part in parts[:2]]))
     features = Features((parts[0].num_atom_types,), (parts[0].num_bond_types,))
     splits = dict(zip(PARTS, rows, strict=True))
     return Dataset.from_graphs(graphs, labels, splits, features, targets=["penalised_logp"])
-
-
-@register("dataset", "tu")
-def tu(dataset: str, root: str | None = None, url: str | None = None) -> Dataset:
-    """A set of the TU collection, such as dataset=ENZYMES, split 80/10/10 at random."""
-    files = (f"{dataset}_A.txt", f"{dataset}_graph_indicator.txt")
-    folder = Archive(f"{TU_HOST}/{dataset}.zip", dataset, files).locate(root, url)
-    return _from_dgl(_read_in_place(dgl.data.TUDataset, folder, name=dataset), None)
 
 
 @register("dataset", "dgl")
@@ -53,40 +51,26 @@ def any_dgl(
     classes = {name: value for name, value in vars(dgl.data).items() if name.endswith("Dataset")}
     if dataset not in classes:
         raise unknown("DGL dataset", dataset, classes)
+    if dataset.endswith("TUDataset"):
+        raise ZooError("For the TU collection, set data.name=tu and data.dataset=ENZYMES, say.")
     folder = str(Path(root).expanduser() if root else cache_root() / "datasets")
 
-    class Uncached(_NoCache, classes[dataset]):  # type: ignore[misc,valid-type]
+    class Uncached(classes[dataset]):  # type: ignore[misc,valid-type]
+        """DGL's caches are pickles, so we neither write nor read them."""
+
         raw_dir = save_dir = folder
 
+        def has_cache(self) -> bool:
+            return False
+
+        def save(self) -> None:
+            pass
+
     try:
-        return _from_dgl(Uncached(**arguments or {}), kind)
+        source = Uncached(**arguments or {})
     except TypeError as error:
         raise ZooError(f"{dataset} with data.arguments={arguments}: {error}") from error
-
-
-class _NoCache:
-    """DGL's caches are pickles, so we neither write nor read them."""
-
-    def has_cache(self) -> bool:
-        return False
-
-    def save(self) -> None:
-        pass
-
-
-def _read_in_place(dataset_class: Any, folder: Path, **arguments: Any) -> Any:
-    class InPlace(_NoCache, dataset_class):
-        raw_path = save_path = str(folder)
-
-        def _file_path(self, category: str) -> Path:
-            return folder / f"{self.name}_{category}.txt"
-
-    try:
-        return InPlace(raw_dir=str(folder), **arguments)
-    except (dgl.DGLError, ValueError) as error:
-        raise ZooError(
-            f"The files in {folder} are damaged: {str(error).splitlines()[0]}"
-        ) from error
+    return from_fields(*_unzip(source[row] for row in range(len(source))), kind)
 
 
 def _unzip(items: Iterable[Any]) -> tuple[list[dgl.DGLGraph], np.ndarray]:
@@ -96,30 +80,27 @@ def _unzip(items: Iterable[Any]) -> tuple[list[dgl.DGLGraph], np.ndarray]:
     return [graph for graph, _ in pairs], np.stack([np.asarray(y).ravel() for _, y in pairs])
 
 
-def _from_dgl(source: Any, kind: Kind | None) -> Dataset:
-    graphs, labels = _unzip(source[row] for row in range(len(source)))
-    _gather_features([graph.ndata for graph in graphs])
-    _gather_features([graph.edata for graph in graphs if graph.num_edges()])
+def from_fields(
+    graphs: list[dgl.DGLGraph], labels: np.ndarray, kind: Kind | None = None
+) -> Dataset:
+    """Graphs whose features have any names. Integer labels are classes."""
+    _join_fields([graph.ndata for graph in graphs])
+    _join_fields([graph.edata for graph in graphs if graph.num_edges()])
     if kind is None:
         kind = "binary" if labels.max() <= 1 else "multiclass"
         kind = "regression" if labels.dtype.kind == "f" else kind
     return Dataset.from_graphs(graphs, labels, kind=kind)
 
 
-def _gather_features(tables: list[Any]) -> None:
-    """Join DGL's fields as "feat". Beside float attributes, categories become one-hot."""
-    if not tables or "feat" in tables[0]:
+def _join_fields(tables: list[Any]) -> None:
+    """As "feat". Beside float fields, categories become one-hot."""
+    names = sorted(tables[0].keys() - {dgl.NID}) if tables else []
+    if not names or "feat" in names:
         return
-    fields = []
-    for name in sorted(tables[0].keys() - {dgl.NID}):
-        field = torch.cat([table[name].reshape(len(table[name]), -1) for table in tables])
-        # DGL reads TU's categories as floats, and files edge attributes under "node_labels".
-        is_category = "label" in name and bool((field == field.round()).all() & (field.min() >= 0))
-        fields.append(field.long() if is_category else field.float())
+    fields = [torch.cat([t[name].reshape(len(t[name]), -1) for t in tables]) for name in names]
     if any(field.is_floating_point() for field in fields):
         one_hot = torch.nn.functional.one_hot
-        fields = [f if f.is_floating_point() else one_hot(f).flatten(1).float() for f in fields]
-    if fields:
-        counts = [len(next(iter(table.values()))) for table in tables]
-        for table, feat in zip(tables, torch.cat(fields, 1).split(counts), strict=True):
-            table["feat"] = feat
+        fields = [(f if f.is_floating_point() else one_hot(f).flatten(1)).float() for f in fields]
+    counts = [len(table[names[0]]) for table in tables]
+    for table, feat in zip(tables, torch.cat(fields, 1).split(counts), strict=True):
+        table["feat"] = feat

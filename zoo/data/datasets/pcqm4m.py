@@ -67,7 +67,7 @@ def _read(folder: Path, submissions: dict[str, str]) -> Dataset:
 
 def _read_splits(path: Path) -> dict[str, np.ndarray]:
     """The file is a pickle of NumPy arrays. Allow those, under NumPy 1's name too, and no more."""
-    rebuild = np.zeros(0).__reduce__()[0]
+    rebuild: Any = np.zeros(0).__reduce__()[0]
     allowed: Any = [np.ndarray, np.dtype, np.dtypes.Int64DType, np.dtypes.Int32DType, rebuild]
     try:
         with torch.serialization.safe_globals(

@@ -155,7 +155,8 @@ class PNA(nn.Module):
         mean_log_degree: PositiveFloat = 1.12,
     ) -> None:
         super().__init__()
-        self.shape = towers, channels = towers, channels_per_head(width, towers)
+        channels = channels_per_head(width, towers)
+        self.shape = towers, channels
         self.aggregate = ScaledAggregation(aggregators, scalers, mean_log_degree)
         self.edges = EdgeEmbedding(features.edges, edge_width, std=1)
         self.message = TowerLinear(towers, 2 * channels + edge_width, channels)

@@ -54,6 +54,7 @@ class MultiHop(nn.Module):
         x, scales = history[-1], 1 + self.epsilon
         summed = scales[0] * x + scales[1] * sum_relu_messages(x, self.edges, batch)
         for hops in range(2, len(scales)):
-            far = gather_add(history[-hops].relu(), *batch.structure(pairs_at, hops), batch.nodes)
+            source, target = batch.structure(pairs_at, hops)
+            far = gather_add(history[-hops].relu(), source, target, batch.nodes)
             summed = summed + scales[hops] * far
         return self.mlp(summed)

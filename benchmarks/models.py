@@ -1,0 +1,74 @@
+"""Graphs a second, for zoo and its peers side by side.
+
+python -m benchmarks.models [SUITE ...] [--only TEXT] [--steps N]
+"""
+
+import argparse
+from functools import cache
+
+import torch
+
+from benchmarks.steps import Case, contender, seconds
+from zoo.kernels import linear
+
+BOTH = ("fp32", "bf16")
+SUITES = {
+    "small": [Case("graphormer_small", "pcqm", 256, p) for p in BOTH],
+    "graphormers": [
+        *(Case("graphormer", "pcqm", 256, p) for p in BOTH),
+        *(Case("graphormer_slim", "zinc", 256, p) for p in BOTH),
+        *(Case("graphormer_small", "molhiv", 128, p) for p in BOTH),
+    ],
+    "inference": [Case("graphormer_small", "pcqm", 256, p, inference=True) for p in BOTH],
+    "baselines": [Case(model, "pcqm", 256, p) for model in ("gin_vn", "gcn", "gt") for p in BOTH],
+    "sizes": [
+        *(Case("graphormer_small", "pcqm", size, "bf16") for size in (1, 32, 1024)),
+        Case("graphormer_small", "pcqm", 1, "fp32", inference=True),
+        Case("graphormer_small", "qm9", 256, "bf16"),
+        Case("graphormer_small", "large", 32, "bf16"),
+        Case("graphormer_small", "thousand", 1, "bf16"),
+    ],
+}
+
+
+@cache
+def best_product_rate(precision):
+    """Multiplications a second, by the best route and shape."""
+    dtype, rates = torch.bfloat16 if precision == "bf16" else torch.float32, []
+    for width in (512, 1024):
+        x, weight = torch.randn(4096, width).to(dtype), torch.randn(width, width).to(dtype)
+        for product in (linear, torch.nn.functional.linear):
+            rates += [len(x) * width**2 / seconds(product, x, weight) for _ in range(8)]
+    return max(rates)
+
+
+def compare(case, steps, names):
+    """Each batch is new, and the contenders take turns on it. The first only warms up."""
+    contenders = {name: contender(case, name) for name in names}
+    batches = case.batches(
+        1 + steps * max(1, min(64 // case.batch_size, 8) * (case.data == "pcqm"))
+    )
+    spent = dict.fromkeys(contenders, 0.0)
+    for number, rows in enumerate(batches):
+        for name, each in contenders.items():
+            spent[name] += seconds(each.step, each.prepare(rows)) * (number > 0)
+    limit = sum(map(contenders["zoo"].multiplications, batches[1:])) / best_product_rate(
+        case.precision
+    )
+    graphs, ours = case.batch_size * (len(batches) - 1), spent.pop("zoo")
+    peers = ", ".join(f"{name} {graphs / time:,.4g}" for name, time in spent.items())
+    ratio = f"{min(spent.values()) / ours:.2f}x" if spent else ""
+    print(f"| {case} | {graphs / ours:,.4g} | {peers} | {ratio} | {limit / ours:.0%} |", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", default=["small"], help=", ".join(SUITES))
+    parser.add_argument("--only", default="", help="cases whose name has this text")
+    parser.add_argument("--steps", type=int, default=3)
+    parser.add_argument("--no-peers", action="store_true")
+    arguments = parser.parse_args()
+    print("| Case | zoo | Peers | Ratio | Share of the limit |\n|:--|--:|:--|--:|--:|")
+    for case in (case for suite in arguments.suites for case in SUITES[suite]):
+        if arguments.only in str(case):
+            compare(case, arguments.steps, ["zoo", *([] if arguments.no_peers else case.peers())])
