@@ -4,7 +4,9 @@ python -m benchmarks.models [SUITE ...] [--only TEXT] [--steps N]
 """
 
 import argparse
-from functools import cache
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, lru_cache
+from multiprocessing import get_context
 
 import torch
 
@@ -42,20 +44,33 @@ def best_product_rate(precision):
     return max(rates)
 
 
-def compare(case, steps, names):
-    """Each batch is new, and the contenders take turns on it. The first only warms up."""
-    contenders = {name: contender(case, name) for name in names}
-    batches = case.batches(
-        1 + steps * max(1, min(64 // case.batch_size, 8) * (case.data == "pcqm"))
-    )
-    spent = dict.fromkeys(contenders, 0.0)
-    for number, rows in enumerate(batches):
-        for name, each in contenders.items():
-            spent[name] += seconds(each.step, each.prepare(rows)) * (number > 0)
-    limit = sum(map(contenders["zoo"].multiplications, batches[1:])) / best_product_rate(
+@cache
+def process_of(name):
+    """Each contender has its own, so that none runs with another's allocator settings."""
+    return ProcessPoolExecutor(1, get_context("spawn"))
+
+
+_contender = lru_cache(1)(contender)
+
+
+def _step(case, name, rows):
+    each = _contender(case, name)
+    spent = seconds(each.step, each.prepare(rows))
+    return spent, each.multiplications(rows) / best_product_rate(
         case.precision
-    )
-    graphs, ours = case.batch_size * (len(batches) - 1), spent.pop("zoo")
+    ) if name == "zoo" else 0
+
+
+def compare(case, steps, names):
+    """Each batch is new, and the contenders take turns on it. The first two only warm up."""
+    batches = case.batches(2 + steps * (8 if case.batch_size <= 32 and case.data == "pcqm" else 1))
+    spent, limit = dict.fromkeys(names, 0.0), 0.0
+    for number, rows in enumerate(batches):
+        for name in names:
+            time, least = process_of(name).submit(_step, case, name, rows).result()
+            if number >= 2:
+                spent[name], limit = spent[name] + time, limit + least
+    graphs, ours = case.batch_size * (len(batches) - 2), spent.pop("zoo")
     peers = ", ".join(f"{name} {graphs / time:,.4g}" for name, time in spent.items())
     ratio = f"{min(spent.values()) / ours:.2f}x" if spent else ""
     print(f"| {case} | {graphs / ours:,.4g} | {peers} | {ratio} | {limit / ours:.0%} |", flush=True)

@@ -1,11 +1,16 @@
 """What several test files share."""
 
 import json
+import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import dgl
 import numpy as np
 import pandas as pd
+import psutil
 import torch
 from safetensors.torch import load_file
 
@@ -96,3 +101,25 @@ def write_ogb(folder, smiles, labels):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         pd.DataFrame(values).to_csv(folder / f"{name}.csv.gz", header=False, index=False)
     return folder
+
+
+def start_and_stop(arguments, wait_for, stop=signal.SIGTERM, delay=0.0):
+    """Run a command until a file has content, signal it, and check that no worker is left."""
+    process = psutil.Popen(
+        [sys.executable, "-m", "zoo", *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    while process.poll() is None and not any(
+        p.is_file() and p.stat().st_size for p in Path().glob(wait_for)
+    ):
+        time.sleep(0.01)
+    assert process.poll() is None, process.communicate()
+    time.sleep(delay)
+    workers = process.children(recursive=True)
+    process.send_signal(stop)
+    out, err = process.communicate(timeout=60)
+    _, alive = psutil.wait_procs(workers, timeout=3)
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+    return subprocess.CompletedProcess(arguments, process.returncode, out, err)

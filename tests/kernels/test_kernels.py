@@ -4,14 +4,34 @@ import numpy as np
 import pytest
 import torch
 
-from zoo.kernels import Segments, add_norm, attention, gather_add, linear, relu_messages
+from zoo.kernels import (
+    BatchNorm,
+    Links,
+    Segments,
+    add_norm,
+    attention,
+    gather_add,
+    linear,
+    neighbour_attention,
+    relu_messages,
+    take,
+)
 from zoo.kernels.attention import plain_attention
 from zoo.kernels.dropout import Dropout
-from zoo.kernels.gather import plain_gather_add, plain_relu_messages
+from zoo.kernels.gather import plain_gather_add
+from zoo.kernels.neighbour_attention import plain_neighbour_attention
 from zoo.kernels.norm import plain_add_norm
+from zoo.kernels.relu_messages import plain_relu_messages
 
-CPU = torch.device("cpu")
 dtypes = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+
+
+@pytest.fixture(autouse=True)
+def _two_threads():
+    """The other tests use one."""
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(1)
 
 
 def results(operation, inputs, *settings):
@@ -24,8 +44,8 @@ def results(operation, inputs, *settings):
     return [*outputs, *torch.autograd.grad(loss, inputs)]
 
 
-def assert_agree(fast, plain, inputs, *settings):
-    tolerance = 2e-2 if any(x.dtype == torch.bfloat16 for x in inputs) else 2e-5
+def assert_agree(fast, plain, inputs, *settings, tolerance=2e-5):
+    tolerance = 2e-2 if any(x.dtype == torch.bfloat16 for x in inputs) else tolerance
     expected = results(plain, [x.double() for x in inputs], *settings)
     for got, want in zip(results(fast, inputs, *settings), expected, strict=True):
         scale = max(1.0, want.abs().max().item()) if want.numel() else 1.0
@@ -33,7 +53,7 @@ def assert_agree(fast, plain, inputs, *settings):
 
 
 def attention_inputs(queries, keys, heads, channels, dtype):
-    segments = Segments(np.array(queries), np.array(keys), CPU)
+    segments = Segments(np.array(queries), np.array(keys), torch.from_numpy)
     q = torch.randn(segments.queries, heads * channels).to(dtype)
     kv = torch.randn(segments.keys, 2 * heads * channels).to(dtype)
     return [q, kv, 2 * torch.randn(segments.pairs, heads)], segments
@@ -80,8 +100,33 @@ def test_gathering(links, width, dtype):
     x, table = torch.randn(23, width).to(dtype), torch.randn(5, width)
     source, target, types = (torch.randint(n, (links,)) for n in (23, 23, 5))
     assert_agree(gather_add, plain_gather_add, [x], source, target, 31)
-    edges = types, source, target, torch.rand(links)
-    assert_agree(relu_messages, plain_relu_messages, [x, table], *edges)
+    assert_agree(take, lambda x, index: x[index], [x], source)
+    edges = Links(source, target, types, torch.rand(links))
+    assert_agree(relu_messages, plain_relu_messages, [x, torch.randn(1), table], edges)
+
+
+@dtypes
+@pytest.mark.parametrize(("links", "heads", "channels"), [(0, 2, 2), (90, 8, 8), (60, 19, 3)])
+def test_neighbour_attention(links, heads, channels, dtype):
+    nodes, edges = 2 * torch.randn(23, 3 * heads * channels), torch.randn(links, heads * channels)
+    ends = torch.randint(23, (2, links))
+    inputs = [nodes.to(dtype), edges.to(dtype)]
+    assert_agree(neighbour_attention, plain_neighbour_attention, inputs, *ends, heads)
+
+
+@dtypes
+@pytest.mark.parametrize("relu", [False, True])
+def test_batch_norm(relu, dtype):
+    fast, plain = BatchNorm(67, relu), BatchNorm(67, relu).double()
+    plain.forward = plain.plain
+
+    def using(module):
+        return lambda x, w, b: torch.func.functional_call(module, {"weight": w, "bias": b}, x)
+
+    x = (3 * torch.randn(4001, 67) + 20).to(dtype)
+    assert_agree(using(fast), using(plain), [x, torch.randn(67), torch.randn(67)])
+    for ours, theirs in zip(fast.buffers(), plain.buffers(), strict=True):
+        torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0, check_dtype=False)
 
 
 @pytest.mark.parametrize("source", [[0, 3], [-1, 0], [0]])
@@ -90,12 +135,18 @@ def test_links_out_of_range_are_refused(source):
         gather_add(torch.ones(3, 2), torch.tensor(source), torch.tensor([0, 1]), 2)
 
 
-@pytest.mark.parametrize("shape", [(3, 5, 7), (1031, 67, 129), (300, 600, 81), (4099, 1100, 1)])
+@pytest.mark.parametrize(
+    "shape", [(3, 5, 7), (1031, 67, 129), (300, 600, 81), (1299, 17, 47), (200, 64, 64)]
+)
 def test_linear(shape):
     rows, inputs, outputs = shape
     tensors = [torch.randn(rows, inputs), torch.randn(outputs, inputs), torch.randn(outputs)]
     assert_agree(linear, torch.nn.functional.linear, tensors)
     assert_agree(linear, torch.nn.functional.linear, tensors[:2])
+    for x in (tensors[0], tensors[0].bfloat16()):
+        with torch.autocast("cpu", torch.bfloat16):  # which leaves the float64 reference alone
+            assert linear(x, *tensors[1:]).dtype == torch.bfloat16
+            assert_agree(linear, torch.nn.functional.linear, [x, *tensors[1:]], tolerance=2e-2)
 
 
 def test_dropout_masks_have_the_rate_and_are_independent():

@@ -143,10 +143,11 @@ def test_gatedgcn(batch, x):
 
 def test_gt(batch, x):
     ours, e = randomised(edge_streams.GTLayer(WIDTH, 4, 0), 1), torch.randn(batch.edges, WIDTH)
-    scores = ours.key(x) * ours.query(x)[:, None] * ours.edge(dense(batch, e)) / 5**0.5
+    q, k, v = ours.query_key_value(x).chunk(3, 1)
+    scores = k * q[:, None] * ours.edge(dense(batch, e)) / 5**0.5
     weights = dense(batch) * scores.unflatten(2, (5, 4)).sum(2).clamp(-5, 5).exp()
     weights = weights.repeat(1, 1, 5)
-    mixed = (weights * ours.value(x)).sum(1) / (weights.sum(1) + 1e-6)
+    mixed = (weights * v).sum(1) / (weights.sum(1) + 1e-6)
     want = ours.node_update(x, mixed), ours.edge_update(e, scores[batch.dst, batch.src])
     close(ours(x, e, batch, last=False), want)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import torch
 from numpy import ndarray
 
 from zoo.graph.arrays import Arrays
@@ -17,8 +18,9 @@ def laplacian_vectors(arrays: Arrays, count: int) -> ndarray:
         # Tied eigenvalues and signs would be left to rounding, and so differ between machines.
         tie_break = np.sqrt(np.arange(1, nodes.shape[1] + 1))
         laplacian = np.diag(1 + 1e-6 * tie_break) - scale * adjacent * scale.mT
-        vectors = np.linalg.eigh(laplacian)[1][:, :, 1 : count + 1]
-        signs = np.where(np.cos(tie_break) @ vectors < 0, -1, 1)
+        # NumPy's would wake a second pool of threads, which then spins beside torch's.
+        vectors = torch.linalg.eigh(torch.from_numpy(laplacian))[1].numpy()[:, :, 1 : count + 1]
+        signs = np.where((np.cos(tie_break)[:, None] * vectors).sum(axis=1) < 0, -1, 1)
         out[nodes, : vectors.shape[2]] = vectors * signs[:, None]
     return out
 

@@ -7,6 +7,8 @@ Heads are the fastest axis: channel c of head h is column c * heads + h.
     bias         [pairs, heads], float32
 """
 
+import os
+
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -27,6 +29,11 @@ def attention(
         raise ValueError("attention's inputs do not match its segments")
     if runs_compiled(queries, keys_values, bias):
         return CpuAttention.apply(queries, keys_values, bias, segments, Dropout.draw(dropout))
+    # Not yet the default: benchmarks/gpu.py has to pass on a real GPU first.
+    if queries.is_cuda and os.environ.get("ZOO_TRITON") == "1":
+        from zoo.kernels.attention_triton import TritonAttention
+
+        return TritonAttention.apply(queries, keys_values, bias, segments, Dropout.draw(dropout))
     return plain_attention(queries, keys_values, bias, segments, dropout)
 
 

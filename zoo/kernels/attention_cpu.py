@@ -9,18 +9,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from numpy import ndarray
 from torch import Tensor
 
 from zoo.kernels.dropout import Dropout, dropout_factor
-from zoo.kernels.launch import kernel
+from zoo.kernels.launch import kernel, routine
 from zoo.kernels.segments import Segments
 from zoo.kernels.simd import LANES, exp, get, helper, load, maximum, put, scratch, splat, store
 
 TILE = 32  # queries at a time, so that the scores stay in cache
-
-routine = njit(error_model="numpy")
 
 
 class CpuAttention(torch.autograd.Function):

@@ -1,12 +1,19 @@
 """Run numba kernels on torch's tensors, with as many threads as torch uses."""
 
+import ctypes
+import platform
+import threading
 from collections.abc import Callable
+from functools import cache
 from types import FunctionType
 from typing import Any
 
 import numba
 import torch
 from torch import Tensor
+
+_this_thread = threading.local()
+routine = numba.njit(error_model="numpy")  # a function that kernels call
 
 
 def runs_compiled(*tensors: Tensor) -> bool:
@@ -38,20 +45,36 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     parallel = numba.njit(parallel=True, **options)(function)
 
     def launch(*args: Any) -> None:
+        _keep_freed_memory()
         arrays = [_as_array(arg) if isinstance(arg, Tensor) else arg for arg in args]
-        threads, parts = torch.get_num_threads(), thread_count()
-        if parts == 1:
+        if (parts := thread_count()) == 1:
             return serial(1, *arrays)
-        numba.set_num_threads(parts)
+        if getattr(_this_thread, "parts", None) != parts:
+            _use_threads(parts)
         parallel(parts, *arrays)
-        if torch.get_num_threads() != threads:  # numba's start-up resets the shared runtime
-            torch.set_num_threads(threads)
 
     return launch
 
 
+def _use_threads(parts: int) -> None:
+    threads = torch.get_num_threads()
+    numba.set_num_threads(parts)
+    torch.set_num_threads(threads)  # numba's start-up resets the runtime that they share
+    _this_thread.parts = parts
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc returns large blocks to the system, and faulting them in again costs a tenth of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, most_mappings = -1, -4  # from malloc.h
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(most_mappings, 0)
+
+
 def _as_array(tensor: Tensor) -> Any:
-    tensor = tensor.detach().contiguous()
+    """Kernels run with gradients off, so this needs no `detach`."""
+    tensor = tensor.contiguous()
     return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
 
 

@@ -1,23 +1,28 @@
-"""Linear maps whose float32 products run in oneDNN, twice as fast as torch's default on AMD."""
+"""Linear maps. On AVX-512 processors, large ones run in `products`."""
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from zoo.kernels.launch import compute_dtype
+from zoo.kernels import products
+from zoo.kernels.launch import compute_dtype, runs_compiled, thread_count
 
-_WIDE_VECTORS = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-)
-_SMALLEST = 2**22  # multiplications; below it, oneDNN's set-up for a new shape costs more
+LEAST_ROWS = 128  # for each thread; with fewer, packing the weights costs too much
+LEAST_WIDTH = 16
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """The same as `torch.nn.functional.linear`."""
-    large = x.dim() == 2 and len(x) * weight.numel() >= _SMALLEST
-    if large and _WIDE_VECTORS and x.is_cpu and compute_dtype(x) == torch.float32:
-        return _Linear.apply(x, weight, bias)
+    """The same as `torch.nn.functional.linear`, under autocast too."""
+    if (
+        x.shape[1:] == weight.shape[1:]
+        and len(x) >= LEAST_ROWS * thread_count()
+        and min(weight.shape) >= LEAST_WIDTH
+        and runs_compiled(x, weight)
+        and weight.dtype == torch.float32
+        and (dtype := compute_dtype(x)) in products.DTYPES
+    ):
+        return _Linear.apply(x, weight, bias, dtype)
     return nn.functional.linear(x, weight, bias)
 
 
@@ -26,19 +31,18 @@ class Linear(nn.Linear):
         return linear(input, self.weight, self.bias)
 
 
-def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
-
-
 class _Linear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype
+    ) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return _product(x, weight, bias)
+        ctx.in_bf16 = dtype == torch.bfloat16
+        return products.multiply(x, weight, True, bias, ctx.in_bf16, dtype)
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> Any:
-        x, weight = ctx.saved_tensors
-        d_x = _product(d_out, weight.T) if ctx.needs_input_grad[0] else None
-        d_bias = d_out.sum(0) if ctx.needs_input_grad[2] else None
-        return d_x, _product(d_out.T, x.T), d_bias
+        (x, weight), (for_x, _, for_bias, _) = ctx.saved_tensors, ctx.needs_input_grad
+        d_x = products.multiply(d_out, weight, False, None, ctx.in_bf16, x.dtype) if for_x else None
+        d_weight, d_bias = products.sum_outer_products(d_out, x, ctx.in_bf16)
+        return d_x, d_weight, d_bias if for_bias else None, None

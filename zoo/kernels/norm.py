@@ -11,7 +11,7 @@ from torch.nn.functional import layer_norm
 
 from zoo.kernels.dropout import Dropout, dropout_factor
 from zoo.kernels.launch import kernel, runs_compiled, share, thread_count
-from zoo.kernels.simd import LANES, lanes_below, load, splat, store, total
+from zoo.kernels.simd import LANES, accumulate, lanes_below, load, splat, store, total
 
 EPSILON = 1e-5
 
@@ -96,8 +96,8 @@ def _backward(
             summed, along = splat(0.0), splat(0.0)
             for c in range(0, width, LANES):
                 unit, d = (load(y, i, c) - mean) * scale, load(d_normed, i, c)
-                store(d_weight, part, c, load(d_weight, part, c) + d * unit)
-                store(d_bias, part, c, load(d_bias, part, c) + d)
+                accumulate(d_weight, part, c, d * unit)
+                accumulate(d_bias, part, c, d)
                 d_unit = d * load(weight, 0, c)
                 summed, along = summed + d_unit, along + d_unit * unit
             mean_d, mean_along = total(summed) / width, total(along) / width

@@ -15,13 +15,24 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+CPU_FEATURES = binding.get_host_cpu_features()
+LANES = 16 if CPU_FEATURES.get("avx512f") else 8
 
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
 _LANE_NUMBERS = ir.Constant(_INTS, list(range(LANES)))
 
 helper = njit(forceinline=True, error_model="numpy")
+
+
+class BFloat(ir.Type):
+    """llvmlite has no name for this type."""
+
+    def __str__(self) -> str:
+        return "bfloat"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, BFloat)
 
 
 class VectorType(types.Type):
@@ -34,20 +45,20 @@ vector = VectorType("vector")
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+        super().__init__(manager, numba_type, FLOATS)
 
 
 def _ints(value: int) -> ir.Constant:
     return ir.Constant(_INTS, [value] * LANES)
 
 
-def _broadcast(builder: Any, scalar: Any) -> Any:
+def broadcast(builder: Any, scalar: Any) -> Any:
     lanes = ir.Constant(ir.VectorType(scalar.type, LANES), None)
     first = builder.insert_element(lanes, scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, lanes, _ints(0))
 
 
-def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
     signature = ir.FunctionType(result, [arg.type for arg in args])
     function = cgutils.get_or_insert_function(builder.module, signature, name)
     return builder.call(function, args, **flags)
@@ -62,7 +73,7 @@ def _lanewise(emit: Callable[..., Any]) -> Any:
             operands = [
                 value
                 if kind == vector
-                else _broadcast(builder, context.cast(builder, value, kind, types.float32))
+                else broadcast(builder, context.cast(builder, value, kind, types.float32))
                 for value, kind in zip(args, signature.args, strict=True)
             ]
             return emit(builder, *operands)
@@ -89,12 +100,12 @@ _first = _lanewise(lambda _, a, b: a)
 # Both keep a NaN in `a`, so that divergence shows in the loss.
 maximum = _lanewise(lambda ir_, a, b: ir_.select(ir_.fcmp_ordered("<", a, b), b, a))
 where_positive = _lanewise(
-    lambda ir_, a, b: ir_.select(ir_.fcmp_unordered(">", a, _FLOATS(None)), b, _FLOATS(None))
+    lambda ir_, a, b: ir_.select(ir_.fcmp_unordered(">", a, FLOATS(None)), b, FLOATS(None))
 )
 # Adds the integer in b's low bits to a's exponent.
 _shift_exponent = _lanewise(
     lambda ir_, a, b: ir_.bitcast(
-        ir_.add(ir_.bitcast(a, _INTS), ir_.shl(ir_.bitcast(b, _INTS), _ints(23))), _FLOATS
+        ir_.add(ir_.bitcast(a, _INTS), ir_.shl(ir_.bitcast(b, _INTS), _ints(23))), FLOATS
     )
 )
 
@@ -122,7 +133,7 @@ def total(_: Any, x: Any) -> Any:
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         name, zero = f"llvm.vector.reduce.fadd.v{LANES}f32", ir.FloatType()(0)
-        return _call(builder, name, ir.FloatType(), zero, args[0], fastmath=["reassoc"])
+        return call(builder, name, ir.FloatType(), zero, args[0], fastmath=["reassoc"])
 
     return types.float32(x), codegen
 
@@ -132,13 +143,13 @@ def lanes_below(_: Any, count: Any) -> Any:
     """1 in the first `count` lanes and 0 in the rest."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.uitofp(_mask(builder, args[0]), _FLOATS)
+        return builder.uitofp(_mask(builder, args[0]), FLOATS)
 
     return vector(types.int64), codegen
 
 
 def _mask(builder: Any, count: Any) -> Any:
-    limit = _broadcast(builder, builder.trunc(count, ir.IntType(32)))
+    limit = broadcast(builder, builder.trunc(count, ir.IntType(32)))
     return builder.icmp_signed("<", _LANE_NUMBERS, limit)
 
 
@@ -159,21 +170,42 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
         address, mask, suffix = _locate(context, builder, matrix, args)
         stored = ir.VectorType(context.get_data_type(matrix.dtype), LANES)
         operands = address, ir.IntType(32)(2), mask, stored(None)
-        value = _call(builder, f"llvm.masked.load.{suffix}", stored, *operands)
+        value = call(builder, f"llvm.masked.load.{suffix}", stored, *operands)
         if matrix.dtype == types.float32:
             return value
-        return builder.bitcast(builder.shl(builder.zext(value, _INTS), _ints(16)), _FLOATS)
+        return builder.bitcast(builder.shl(builder.zext(value, _INTS), _ints(16)), FLOATS)
 
     return vector(matrix, types.int64, types.int64), codegen
 
 
-def _round_to_bfloat16(builder: Any, value: Any) -> Any:
+def _bfloat16_bits(builder: Any, value: Any) -> Any:
+    """Rounded to nearest even, in the low half of each lane."""
     bits = builder.bitcast(value, _INTS)
     odd = builder.and_(builder.lshr(bits, _ints(16)), _ints(1))
     nearest_even = builder.lshr(builder.add(bits, builder.add(odd, _ints(0x7FFF))), _ints(16))
-    is_nan = builder.fcmp_unordered("uno", value, value)
-    rounded = builder.select(is_nan, _ints(0x7FC0), nearest_even)
-    return builder.trunc(rounded, ir.VectorType(ir.IntType(16), LANES))
+    return builder.select(builder.fcmp_unordered("uno", value, value), _ints(0x7FC0), nearest_even)
+
+
+def _round_to_bfloat16(builder: Any, value: Any) -> Any:
+    halves = ir.VectorType(ir.IntType(16), LANES)
+    if LANES == 16 and CPU_FEATURES.get("avx512bf16"):
+        name = "llvm.x86.avx512bf16.cvtneps2bf16.512"
+        return builder.bitcast(call(builder, name, ir.VectorType(BFloat(), LANES), value), halves)
+    return builder.trunc(_bfloat16_bits(builder, value), halves)
+
+
+def _pairing(order: list[int]) -> Any:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        mask = ir.Constant(ir.VectorType(ir.IntType(32), 2 * LANES), order)
+        halves = (_round_to_bfloat16(builder, x) for x in (a, b))
+        return builder.bitcast(builder.shuffle_vector(*halves, mask), FLOATS)
+
+    return _lanewise(emit)
+
+
+# Two vectors as one of bfloat16 pairs: (a0, b0), (a1, b1)..., or (a0, a1), (a2, a3)..., (b0, b1)...
+paired = _pairing([lane + side for lane in range(LANES) for side in (0, LANES)])
+paired_along = _pairing(list(range(2 * LANES)))
 
 
 @intrinsic
@@ -184,9 +216,25 @@ def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
         address, mask, suffix = _locate(context, builder, matrix, args)
         lanes = args[3] if matrix.dtype == types.float32 else _round_to_bfloat16(builder, args[3])
         operands = lanes, address, ir.IntType(32)(2), mask
-        _call(builder, f"llvm.masked.store.{suffix}", ir.VoidType(), *operands)
+        call(builder, f"llvm.masked.store.{suffix}", ir.VoidType(), *operands)
 
     return types.none(matrix, types.int64, types.int64, value), codegen
+
+
+@helper
+def accumulate(matrix: np.ndarray, row: int, column: int, value: Any) -> None:
+    store(matrix, row, column, load(matrix, row, column) + value)
+
+
+@intrinsic
+def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Start fetching a cache line. Any address is safe."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.bitcast(_locate(context, builder, matrix, args)[0], cgutils.voidptr_t)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(ir.IntType(32), (0, 2, 1)))
+
+    return types.none(matrix, types.int64, types.int64), codegen
 
 
 @helper
@@ -198,7 +246,7 @@ def scratch(vectors: int) -> np.ndarray:
 
 def _slot(context: Any, builder: Any, kind: Any, args: Any) -> Any:
     data = context.make_array(kind)(context, builder, args[0]).data
-    return builder.gep(builder.bitcast(data, _FLOATS.as_pointer()), [args[1]])
+    return builder.gep(builder.bitcast(data, FLOATS.as_pointer()), [args[1]])
 
 
 @intrinsic
@@ -225,12 +273,12 @@ def survives(_: Any, index: Any, seed: Any, threshold: Any) -> Any:
     """1 or 0 for the elements from `index` on: the vector form of `Dropout.mask`."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first, key, limit = (_broadcast(builder, builder.trunc(a, ir.IntType(32))) for a in args)
+        first, key, limit = (broadcast(builder, builder.trunc(a, ir.IntType(32))) for a in args)
         bits = builder.add(builder.add(first, _LANE_NUMBERS), key)
         for multiplier in HASH_MULTIPLIERS:
             bits = builder.mul(bits, _ints(multiplier))
             bits = builder.xor(builder.xor(bits, builder.lshr(bits, _ints(15))), key)
         kept = builder.icmp_signed(">=", builder.lshr(bits, _ints(8)), limit)
-        return builder.uitofp(kept, _FLOATS)
+        return builder.uitofp(kept, FLOATS)
 
     return vector(types.int64, types.int64, types.int64), codegen

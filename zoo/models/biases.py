@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from zoo.graph import Batch, Features
 from zoo.graph.paths import shortest_paths
 from zoo.graph.structure import distances
-from zoo.kernels import gather_add
-from zoo.models.layers import EdgeEmbedding, table, take
+from zoo.kernels import gather_add, take
+from zoo.models.layers import EdgeEmbedding, table
 from zoo.registry import register
 
 

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from zoo.graph import Batch, Features
 from zoo.graph.spectral import laplacian_vectors
 from zoo.graph.structure import degrees
-from zoo.kernels import gather_add
-from zoo.models.layers import ColumnEmbedding, EdgeEmbedding, table, take
+from zoo.kernels import gather_add, take
+from zoo.models.layers import ColumnEmbedding, EdgeEmbedding, table
 from zoo.registry import register
 
 

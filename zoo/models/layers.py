@@ -10,22 +10,9 @@ from torch import Tensor, nn
 from zoo.errors import ZooError
 from zoo.graph import Batch, Columns
 from zoo.graph.structure import edge_types
-from zoo.kernels import Linear, gather_add
+from zoo.kernels import BatchNorm, Linear, gather_add, take
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
-
-
-def take(table: Tensor, index: Tensor) -> Tensor:
-    """table[index]. An index of [rows, columns] gives the sum over its columns."""
-    rows = torch.arange(len(index), device=index.device)
-    if index.dim() == 2:
-        rows = rows[:, None].expand_as(index)
-    return gather_add(table, index.flatten(), rows.flatten(), len(index))
-
-
-def add_up(x: Tensor, owner: Tensor, owners: int) -> Tensor:
-    """[owners, width]: the sum of each owner's rows."""
-    return gather_add(x, torch.arange(len(x), device=x.device), owner, owners)
 
 
 def table(rows: int, width: int, std: float = 0.02) -> nn.Parameter:
@@ -60,7 +47,8 @@ class ColumnEmbedding(nn.Module):
 
     def forward(self, feat: Tensor) -> Tensor:
         if self.categorical:
-            return take(self.weight, feat + self.offsets)
+            owner = torch.arange(len(feat), device=feat.device)[:, None].expand_as(feat).flatten()
+            return gather_add(self.weight, (feat + self.offsets).flatten(), owner, len(feat))
         return feat.to(self.weight.dtype) @ self.weight
 
 
@@ -76,21 +64,11 @@ class EdgeEmbedding(ColumnEmbedding):
         return take(*self.by_type(batch))
 
 
-class BatchNorm(nn.BatchNorm1d):
-    """Uses its running statistics where a batch has too few rows to have its own."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if len(input) > 1:
-            return super().forward(input)
-        statistics = self.running_mean, self.running_var
-        return nn.functional.batch_norm(input, *statistics, self.weight, self.bias, eps=self.eps)
-
-
 def mlp(*widths: int, norm: bool = True, activate_last: bool = False) -> nn.Sequential:
     """Linear maps through these widths, with batch norm and ReLU between them."""
     layers: list[Any] = []
     for depth, (inputs, outputs) in enumerate(pairwise(widths), start=2):
         layers.append(Linear(inputs, outputs))
         if activate_last or depth < len(widths):
-            layers += [BatchNorm(outputs), nn.ReLU(True)] if norm else [nn.ReLU()]
+            layers.append(BatchNorm(outputs, relu=True) if norm else nn.ReLU(inplace=True))
     return nn.Sequential(*layers)

@@ -8,7 +8,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from zoo.graph import Batch
-from zoo.models.layers import add_up
+from zoo.kernels import add_up
 from zoo.models.model import State
 from zoo.registry import register
 

@@ -2,14 +2,15 @@
 
 from typing import Literal
 
+import numpy as np
 import torch
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, normalize
 
-from zoo.graph import Batch, Features
-from zoo.graph.structure import incoming
-from zoo.kernels import Linear
+from zoo.graph import Arrays, Batch, Features
+from zoo.graph.structure import edge_types, incoming
+from zoo.kernels import BatchNorm, Linear, Links, relu_messages, take
 from zoo.models.encoders.messages import (
     Reduction,
     aggregate,
@@ -18,7 +19,7 @@ from zoo.models.encoders.messages import (
     sum_relu_messages,
 )
 from zoo.models.encoders.stack import convolution
-from zoo.models.layers import BatchNorm, EdgeEmbedding, channels_per_head, mlp, table, take
+from zoo.models.layers import EdgeEmbedding, channels_per_head, mlp, table
 
 
 @convolution("gin")
@@ -32,8 +33,9 @@ class GIN(nn.Module):
         self.mlp = mlp(width, expansion * width, width)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        summed = sum_relu_messages(x, self.edges, batch) if self.edges else sum_neighbours(x, batch)
-        return self.mlp(torch.addcmul(summed, 1 + self.epsilon, x))
+        if self.edges:
+            return self.mlp(sum_relu_messages(x, 1 + self.epsilon, self.edges, batch))
+        return self.mlp((1 + self.epsilon) * x + sum_neighbours(x, batch))
 
 
 @convolution("gcn")
@@ -46,10 +48,19 @@ class GCN(nn.Module):
         self.edges = EdgeEmbedding(features.edges, width)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        z, n = self.linear(x), batch.structure(incoming) + 1
-        weight = (n[batch.src, 0] * n[batch.dst, 0]).rsqrt()
-        summed = sum_relu_messages(z, self.edges, batch, weight)
-        return torch.addcdiv(summed, (z + self.root).relu_(), n)
+        edges = torch.cat([self.edges.by_type(batch)[0], self.root])
+        return relu_messages(
+            self.linear(x), edges.new_zeros(1), edges, batch.structure(_with_loops)
+        )
+
+
+def _with_loops(arrays: Arrays) -> Links:
+    """GCN's links. Its own term is a loop, of a type of its own."""
+    types, nodes = arrays.derive(edge_types), np.arange(arrays.nodes)
+    source, target = np.append(arrays.src, nodes), np.append(arrays.dst, nodes)
+    scale = (arrays.derive(incoming)[:, 0] + 1) ** -0.5
+    of_link = np.append(types.of_edge, np.full(arrays.nodes, len(types.rows)))
+    return Links(source, target, of_link, scale[source] * scale[target])
 
 
 @convolution("kipf_gcn")

@@ -5,9 +5,10 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from zoo.graph import Batch, Features
+from zoo.kernels import take
 from zoo.models.encoders.messages import aggregate, edge_softmax
 from zoo.models.encoders.stack import VirtualNode, finish
-from zoo.models.layers import EdgeEmbedding, Rate, mlp, take
+from zoo.models.layers import EdgeEmbedding, Rate, mlp
 from zoo.models.model import State
 from zoo.registry import register
 

@@ -6,10 +6,11 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from zoo.graph import Batch, Features
-from zoo.kernels import Linear
+from zoo.kernels import BatchNorm, Linear, neighbour_attention, take
+from zoo.kernels.launch import compute_dtype
 from zoo.models.encoders.messages import aggregate
 from zoo.models.encoders.stack import finish
-from zoo.models.layers import BatchNorm, EdgeEmbedding, Rate, channels_per_head, mlp, take
+from zoo.models.layers import EdgeEmbedding, Rate, channels_per_head, mlp
 from zoo.models.model import State
 from zoo.registry import register
 
@@ -26,7 +27,7 @@ class EdgeStream(nn.Module):
         self.edges, self.layers = edges, nn.ModuleList(layers)
 
     def forward(self, x: Tensor, batch: Batch, bias: None) -> State:
-        edges = self.edges.by_edge(batch)
+        x, edges = x.to(compute_dtype(x)), self.edges.by_edge(batch).to(compute_dtype(x))
         for layer in self.layers:
             x, edges = layer(x, edges, batch, last=layer is self.layers[-1])
         return State(x)
@@ -62,19 +63,16 @@ def gated_gcn(
 class GTLayer(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.shape = channels_per_head(width, heads), heads
-        self.query, self.key, self.value, self.edge = (
-            Linear(width, width, bias=False) for _ in range(4)
-        )
+        channels_per_head(width, heads)
+        self.heads = heads
+        self.query_key_value = Linear(width, 3 * width, bias=False)
+        self.edge = Linear(width, width, bias=False)
         self.node_update, self.edge_update = GTUpdate(width, dropout), GTUpdate(width, dropout)
 
     def forward(self, x: Tensor, edges: Tensor, batch: Batch, last: bool) -> tuple[Tensor, Tensor]:
-        products = take(self.key(x), batch.src) * take(self.query(x), batch.dst)
-        scores = products * self.edge(edges) * self.shape[0] ** -0.5  # [edges, width]
-        weights = scores.unflatten(1, self.shape).sum(1, keepdim=True).clamp(-5, 5).exp()
-        values = take(self.value(x), batch.src).unflatten(1, self.shape)
-        mixed = aggregate(values * weights, batch) / (aggregate(weights, batch) + 1e-6)
-        x = self.node_update(x, mixed.flatten(1))
+        inputs = self.query_key_value(x), self.edge(edges)
+        mixed, scores = neighbour_attention(*inputs, batch.src, batch.dst, self.heads)
+        x = self.node_update(x, mixed)
         return x, edges if last else self.edge_update(edges, scores)
 
 

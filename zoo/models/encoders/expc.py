@@ -5,9 +5,9 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from zoo.graph import Batch, Features
-from zoo.kernels import Linear
+from zoo.kernels import BatchNorm, Linear, add_up, take
 from zoo.models.encoders.messages import aggregate
-from zoo.models.layers import BatchNorm, EdgeEmbedding, add_up, mlp, take
+from zoo.models.layers import EdgeEmbedding, mlp
 from zoo.models.model import State
 from zoo.registry import register
 

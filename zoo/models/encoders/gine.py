@@ -52,7 +52,7 @@ class MultiHop(nn.Module):
 
     def forward(self, history: list[Tensor], batch: Batch) -> Tensor:
         x, scales = history[-1], 1 + self.epsilon
-        summed = scales[0] * x + scales[1] * sum_relu_messages(x, self.edges, batch)
+        summed = scales[0] * x + scales[1] * sum_relu_messages(x, x.new_zeros(1), self.edges, batch)
         for hops in range(2, len(scales)):
             source, target = batch.structure(pairs_at, hops)
             far = gather_add(history[-hops].relu(), source, target, batch.nodes)

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from zoo.graph import Batch
 from zoo.graph.structure import incoming
-from zoo.kernels import gather_add, relu_messages
-from zoo.models.layers import EdgeEmbedding, add_up, take
+from zoo.kernels import Links, add_up, gather_add, relu_messages, take
+from zoo.models.layers import EdgeEmbedding
 
 Reduction = Literal["sum", "mean", "max", "min", "std"]
 
@@ -40,10 +40,8 @@ def sum_neighbours(x: Tensor, batch: Batch) -> Tensor:
     return gather_add(x, batch.src, batch.dst, batch.nodes)
 
 
-def sum_relu_messages(
-    x: Tensor, edges: EdgeEmbedding, batch: Batch, weight: Tensor | None = None
-) -> Tensor:
-    """Σ_j weight_ji · ReLU(x_j + e_ji), without a tensor of messages."""
-    if weight is None:
-        weight = torch.ones(batch.edges, device=x.device)
-    return relu_messages(x, *edges.by_type(batch), batch.src, batch.dst, weight)
+def sum_relu_messages(x: Tensor, own: Tensor, edges: EdgeEmbedding, batch: Batch) -> Tensor:
+    """own ⊙ x_i + Σ_j ReLU(x_j + e_ji)."""
+    table, types = edges.by_type(batch)
+    links = Links(batch.src, batch.dst, types, torch.ones(batch.edges, device=x.device))
+    return relu_messages(x, own, table, links)

@@ -10,7 +10,8 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from zoo.graph import Batch
-from zoo.models.layers import BatchNorm, Rate, add_up, mlp, take
+from zoo.kernels import BatchNorm, add_up, take
+from zoo.models.layers import Rate, mlp
 from zoo.models.model import State
 from zoo.registry import parameters, register
 
@@ -61,8 +62,11 @@ class Stack(nn.Module):
 
 
 def finish(width: int, dropout: float, activation: str, norm: bool = True) -> nn.Module:
-    normalise = BatchNorm(width) if norm else nn.Identity()
-    return nn.Sequential(normalise, ACTIVATIONS[activation](), nn.Dropout(dropout))
+    fused = norm and activation == "relu"
+    normalise = BatchNorm(width, relu=fused) if norm else nn.Identity()
+    return nn.Sequential(
+        normalise, ACTIVATIONS["none" if fused else activation](), nn.Dropout(dropout)
+    )
 
 
 class VirtualNode(nn.Module):
@@ -80,7 +84,7 @@ class VirtualNode(nn.Module):
         return self.initial.expand(batch.graphs, -1)
 
     def broadcast(self, state: Any, x: Tensor, batch: Batch) -> Tensor:
-        return x + take(state, batch.graph_of_node)
+        return x + take(state.to(x.dtype), batch.graph_of_node)
 
     def update(self, depth: int, state: Any, x: Tensor, batch: Batch) -> Tensor:
         if depth == len(self.updates):  # no layer is left to read it

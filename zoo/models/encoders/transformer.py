@@ -8,10 +8,19 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from zoo.graph import Batch, Features
-from zoo.kernels import Linear, Segments, add_norm, attention, attention_weights, weighted_values
+from zoo.kernels import (
+    Linear,
+    Segments,
+    add_norm,
+    add_up,
+    attention,
+    attention_weights,
+    take,
+    weighted_values,
+)
 from zoo.kernels.launch import compute_dtype
 from zoo.models.encoders.token_layout import edge_pairs, token_layout
-from zoo.models.layers import EdgeEmbedding, Rate, add_up, channels_per_head, table, take
+from zoo.models.layers import EdgeEmbedding, Rate, channels_per_head, table
 from zoo.models.model import State
 from zoo.registry import register
 
@@ -79,7 +88,7 @@ class Transformer(nn.Module):
 
     def _scope(self, batch: Batch, bias: Tensor | None) -> Scope:
         rows = batch.arrays.sizes + 1
-        segments = Segments(rows, rows, batch.device)
+        segments = Segments(rows, rows, batch.put)
         if bias is None:
             bias = self.token_bias.new_zeros(batch.pairs, self.token_bias.shape[1])
         pair_source = batch.structure(token_layout).pair_source
@@ -88,7 +97,7 @@ class Transformer(nn.Module):
     def _tokens_scope(self, batch: Batch) -> Scope:
         """If only the tokens are read, the last layer need not compute the other rows."""
         rows = batch.arrays.sizes + 1
-        segments = Segments(np.ones_like(rows), rows, batch.device)
+        segments = Segments(np.ones_like(rows), rows, batch.put)
         bias = self.token_bias.expand(segments.pairs, -1).contiguous()
         return Scope(segments, bias, batch.structure(token_layout).token_rows)
 
