@@ -59,7 +59,10 @@ def test_every_parameter_gets_a_gradient(name):
 
 @every_model
 def test_overfits_a_small_set(name):
-    model, targets = small(name, layers=2, width=160), torch.linspace(-1, 1, len(MOLECULES))[:, None]
+    model, targets = (
+        small(name, layers=2, width=160),
+        torch.linspace(-1, 1, len(MOLECULES))[:, None],
+    )
     batch, optimizer = (
         model.prepare(batch_of(MOLECULES)),
         torch.optim.Adam(model.parameters(), 1e-3),

@@ -21,7 +21,7 @@ RUN = [
 
 def moments(folder):
     state = torch.load(Path(folder, "checkpoint.pt"), weights_only=True)
-    return [each["exp_avg"] for each in state["learner"]["optimizer"]["state"].values()]
+    return [each["exp_avg"] for each in state["learner"]["optimizers"][0]["state"].values()]
 
 
 @pytest.mark.parametrize("launcher", ["devices", "torchrun"])

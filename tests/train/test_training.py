@@ -111,7 +111,7 @@ def gradients(**keys):
     learner = Learner(start_fabric(train, False), model, data, Task.of(data), train)
     work = next(learner.batches(0, range(1)))
     learner.step(work, 0)
-    return len(work[1]), [state["exp_avg"] for state in learner.optimizer.state.values()]
+    return len(work[1]), [state["exp_avg"] for state in learner.optimizers[0].state.values()]
 
 
 @pytest.mark.parametrize("keys", [{"accumulate": 3}, {"max_pairs": 300}, {"max_pairs": 1}])

@@ -34,7 +34,9 @@ class AttentiveFP(Model):
         self.readout = AttentiveFPReadout(width, readout_steps, dropout)
         self.head = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, outputs))
 
-    def embed(self, batch: Batch, perturbation: Tensor | None = None) -> Tensor:
-        nodes = self.nodes(batch.node_feat) + (0 if perturbation is None else perturbation)
+    def embed_nodes(self, batch: Batch) -> Tensor:
+        return self.nodes(batch.node_feat)
+
+    def encode(self, nodes: Tensor, batch: Batch) -> Tensor:
         nodes = self.encoder(batch.graph, nodes, self.edges(batch.edge_feat))
         return self.readout(batch.graph, nodes)

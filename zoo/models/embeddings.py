@@ -4,7 +4,9 @@ import torch
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from zoo.graph import Batch, Features
+from zoo.errors import ZooError
+from zoo.graph import OGB_FEATURES, Batch, Features
+from zoo.graph.chemistry import ATOM_DESCRIPTORS, atom_descriptors
 from zoo.graph.spectral import laplacian_vectors
 from zoo.graph.structure import degrees
 from zoo.kernels import gather_add, take
@@ -74,3 +76,19 @@ class IncidentEdges(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         return gather_add(*self.edges.by_type(batch), batch.dst, batch.nodes)
+
+
+@register("embedding", "atom_descriptors")
+class AtomDescriptors(nn.Module):
+    """Each atom's share of logP, refractivity and surface, its charge and its rings, by RDKit."""
+
+    def __init__(
+        self, features: Features, width: PositiveInt, table_std: PositiveFloat | None = None
+    ):
+        super().__init__()
+        if features != OGB_FEATURES:
+            raise ZooError("atom_descriptors needs molecules with OGB's features.")
+        self.columns = ColumnEmbedding(ATOM_DESCRIPTORS, width, std=table_std)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.columns(batch.structure(atom_descriptors))

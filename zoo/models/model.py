@@ -21,7 +21,10 @@ class State(NamedTuple):
 
 
 class Model(nn.Module):
-    """Maps a batched DGLGraph to [graphs, outputs]. Subclasses define `embed` and `head`."""
+    """Maps a batched DGLGraph to [graphs, outputs].
+
+    Subclasses define `width`, `embed_nodes`, `encode` and `head`.
+    """
 
     width: int  # of the nodes' embeddings
     head: nn.Module
@@ -32,12 +35,20 @@ class Model(nn.Module):
     def forward(self, graphs: DGLGraph | Batch, perturbation: Tensor | None = None) -> Tensor:
         batch = self.prepare(graphs)
         vectors = self.embed(batch, perturbation)
-        # One step of bfloat16 is 0.03 at 5.7 eV.
-        with torch.autocast(batch.device.type, enabled=False):
+        with _full_precision(batch):
             return self.head(vectors.to(next(self.parameters()).dtype))
 
     def embed(self, batch: Batch, perturbation: Tensor | None = None) -> Tensor:
         """A vector for each graph. `perturbation`, [nodes, width], is added to the embeddings."""
+        nodes = self.embed_nodes(batch)
+        return self.encode(nodes if perturbation is None else nodes + perturbation, batch)
+
+    def embed_nodes(self, batch: Batch) -> Tensor:
+        """[nodes, width]"""
+        raise NotImplementedError
+
+    def encode(self, nodes: Tensor, batch: Batch) -> Tensor:
+        """From the nodes' embeddings to a vector for each graph."""
         raise NotImplementedError
 
     def prepare(self, graphs: DGLGraph | Batch) -> Batch:
@@ -69,18 +80,25 @@ class Assembly(Model):
         self.embeddings, self.biases = nn.ModuleDict(embeddings), nn.ModuleDict(biases)
         self.encoder, self.readout, self.head = encoder, readout, head
 
-    def embed(self, batch: Batch, perturbation: Tensor | None = None) -> Tensor:
-        # Tables and their sums are cheap, so they keep full precision.
-        with torch.autocast(batch.device.type, enabled=False):
-            nodes = _summed(self.embeddings.values(), batch)
+    def embed_nodes(self, batch: Batch) -> Tensor:
+        with _full_precision(batch):
+            return _summed(self.embeddings.values(), batch)
+
+    def encode(self, nodes: Tensor, batch: Batch) -> Tensor:
+        with _full_precision(batch):
             bias = _summed(self.biases.values(), batch) if self.biases else None
-        if perturbation is not None:
-            nodes = nodes + perturbation
-        return self.readout(self.encoder(nodes, batch, bias), batch)
+        state = self.encoder(nodes, batch, bias)
+        with _full_precision(batch):
+            return self.readout(state, batch)
 
     @property
     def attends_to_all_pairs(self) -> bool:
         return getattr(self.encoder, "takes_bias", False)
+
+
+def _full_precision(batch: Batch) -> torch.autocast:
+    """Only the encoder gains from mixed precision, and one step of bfloat16 is 0.03 at 5.7 eV."""
+    return torch.autocast(batch.device.type, enabled=False)
 
 
 def _summed(parts: Iterable[nn.Module], batch: Batch) -> Tensor:

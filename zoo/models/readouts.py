@@ -23,6 +23,18 @@ class Token(nn.Module):
         return state.graphs
 
 
+@register("readout", "transformed_token")
+class TransformedToken(Token):
+    """The token through a linear map, GELU and layer norm, as in the published weights."""
+
+    def __init__(self, width: PositiveInt) -> None:
+        super().__init__()
+        self.transform = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.LayerNorm(width))
+
+    def forward(self, state: State, batch: Batch) -> Tensor:
+        return self.transform(state.graphs)
+
+
 @register("readout", "sum")
 class Sum(nn.Module):
     """The sum of the nodes."""
@@ -37,6 +49,26 @@ class Mean(Sum):
 
     def forward(self, state: State, batch: Batch) -> Tensor:
         return super().forward(state, batch) / batch.sizes[:, None]
+
+
+@register("readout", "pooled")
+class Pooled(Sum):
+    """The nodes' mean, scaled sum and maximum, side by side."""
+
+    TYPICAL_SIZE = 25
+
+    def __init__(self, width: PositiveInt) -> None:
+        super().__init__()
+        self.width = 3 * width
+
+    def forward(self, state: State, batch: Batch) -> Tensor:
+        summed = super().forward(state, batch)
+        owner, nodes = (
+            batch.graph_of_node[:, None].expand_as(state.nodes),
+            state.nodes.to(summed.dtype),
+        )
+        most = torch.zeros_like(summed).scatter_reduce(0, owner, nodes, "amax", include_self=False)
+        return torch.cat([summed / batch.sizes[:, None], summed / self.TYPICAL_SIZE, most], 1)
 
 
 @register("readout", "layer_sums")

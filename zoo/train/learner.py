@@ -12,10 +12,10 @@ from zoo.data.dataset import Dataset
 from zoo.data.loader import Loader, Piece, shuffled_batches
 from zoo.models import Model
 from zoo.recipe import Train
-from zoo.train.devices import gather
+from zoo.train.devices import choose_hardware, gather
 from zoo.train.evaluation import model_outputs
 from zoo.train.flag import perturbations
-from zoo.train.optimizers import make_optimizer
+from zoo.train.optimizers import make_optimizers
 from zoo.train.tasks import Task
 
 Work = tuple[np.ndarray, list[Piece]]  # a global batch's rows, and this process's pieces of it
@@ -26,7 +26,7 @@ class Learner:
         self.fabric, self.model, self.data, self.task, self.train = fabric, model, data, task, train
         self.wrapped = fabric.setup_module(model)
         self.loader = Loader(data.store, model, train.max_pairs, train.accumulate, train.workers)
-        self.optimizer = make_optimizer(model, train)
+        self.optimizers = make_optimizers(model, train, choose_hardware(train, model.native_dgl)[1])
         self.scaler = getattr(fabric.strategy.precision, "scaler", None)  # in fp16 only
 
     def batches(self, seed: int, steps: range) -> Iterator[Work]:
@@ -60,21 +60,20 @@ class Learner:
         return torch.stack([total, self._update(lr)])
 
     def _update(self, lr: float) -> Tensor:
-        for group in self.optimizer.param_groups:
-            group["lr"] = lr
-        if self.scaler:
-            self.scaler.unscale_(self.optimizer)
+        for optimizer in self.optimizers:
+            optimizer.param_groups[0]["lr"] = lr
+            if self.scaler:
+                self.scaler.unscale_(optimizer)
         trained = [p for p in self.model.parameters() if p.grad is not None]
         norm = torch.nn.utils.get_total_norm([p.grad for p in trained], foreach=True)  # type: ignore[misc]
         if self.train.clip:
             torch.nn.utils.clip_grads_with_norm_(trained, self.train.clip, norm, foreach=True)
+        for optimizer in self.optimizers:
+            self.scaler.step(optimizer) if self.scaler else optimizer.step()
+            optimizer.zero_grad()
         if self.scaler:  # it skips a step that overflowed, which is no divergence
-            self.scaler.step(self.optimizer)
             self.scaler.update()
-            norm = norm.nan_to_num(0, 0)
-        else:
-            self.optimizer.step()
-        self.optimizer.zero_grad()
+            return norm.nan_to_num(0, 0)
         return norm
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
@@ -88,11 +87,15 @@ class Learner:
         return self.task.decode(torch.cat(gather(self.fabric, outputs)))
 
     def state_dict(self) -> dict[str, Any]:
-        scaler = self.scaler.state_dict() if self.scaler else {}
-        return {"model": self.model.state_dict(), "optimizer": self.optimizer.state_dict()} | scaler
+        return {
+            "model": self.model.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
+            "scaler": self.scaler.state_dict() if self.scaler else None,
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.model.load_state_dict(state["model"])
-        self.optimizer.load_state_dict(state["optimizer"])
-        if self.scaler:
-            self.scaler.load_state_dict(state)
+        for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(saved)
+        if self.scaler and state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])

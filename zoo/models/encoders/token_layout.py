@@ -7,6 +7,8 @@ from numba import njit
 from numpy import ndarray
 
 from zoo.graph import Arrays
+from zoo.graph.structure import edge_types
+from zoo.kernels import Links
 
 
 class TokenLayout(NamedTuple):
@@ -24,6 +26,12 @@ def token_layout(arrays: Arrays) -> TokenLayout:
     return TokenLayout(
         arrays.starts[:-1] + graphs, node_rows, row_source, _pair_source(arrays.sizes)
     )
+
+
+def row_links(arrays: Arrays) -> Links:
+    """The edges, between rows."""
+    rows, weight = arrays.derive(token_layout).node_rows, np.ones(len(arrays.src), np.float32)
+    return Links(rows[arrays.src], rows[arrays.dst], arrays.derive(edge_types).of_edge, weight)
 
 
 def edge_pairs(arrays: Arrays) -> tuple[ndarray, ndarray]:

@@ -15,11 +15,12 @@ from zoo.kernels import (
     add_up,
     attention,
     attention_weights,
+    relu_messages,
     take,
     weighted_values,
 )
 from zoo.kernels.launch import compute_dtype
-from zoo.models.encoders.token_layout import edge_pairs, token_layout
+from zoo.models.encoders.token_layout import edge_pairs, row_links, token_layout
 from zoo.models.layers import EdgeEmbedding, Rate, channels_per_head, table
 from zoo.models.model import State
 from zoo.registry import register
@@ -52,19 +53,24 @@ class Transformer(nn.Module):
         attention_dropout: Rate = 0.1,
         embedding_dropout: Rate = 0.0,
         edge_values: bool = False,
+        local_messages: bool = False,
+        post_norm: bool = False,
+        embedding_norm: bool = False,
+        final_norm: bool = True,
     ) -> None:
         super().__init__()
         channels_per_head(width, heads)
         self.graph_vector_only = graph_vector_only
         self.token, self.token_bias = table(1, width), table(1, heads)
+        self.embedding_norm = nn.LayerNorm(width) if embedding_norm else nn.Identity()
         self.embedding_dropout = nn.Dropout(embedding_dropout)
-        self.input_norm = nn.LayerNorm(width)
+        self.input_norm = nn.Identity() if post_norm else nn.LayerNorm(width)
+        self.final_norm = final_norm
         self.layers = nn.ModuleList(
             Layer(
                 Attention(width, attention_dropout, features if edge_values else None),
-                width,
-                ffn_width or width,
-                dropout,
+                LocalMessages(features, width) if local_messages else None,
+                *(width, ffn_width or width, dropout, post_norm),
             )
             for _ in range(layers)
         )
@@ -75,13 +81,15 @@ class Transformer(nn.Module):
 
     def forward(self, nodes: Tensor, batch: Batch, bias: Tensor | None) -> State:
         layout = batch.structure(token_layout)
-        x = self.embedding_dropout(take(torch.cat([self.token, nodes]), layout.row_source))
+        x = take(torch.cat([self.token, nodes]), layout.row_source)
+        x = self.embedding_dropout(self.embedding_norm(x))
         every_row = self._scope(batch, bias)
         normed = self.input_norm(x)
         for layer in self.layers[:-1]:
             x, normed = layer(x, normed, batch, every_row, compute_dtype(x))
         scope = self._tokens_scope(batch) if self.graph_vector_only else every_row
-        _, out = self.layers[-1](x, normed, batch, scope, x.dtype)
+        x, normed = self.layers[-1](x, normed, batch, scope, x.dtype)
+        out = normed if self.final_norm else x
         if self.graph_vector_only:
             return State(out[:0], out)
         return State(take(out, layout.node_rows), take(out, layout.token_rows))
@@ -106,33 +114,59 @@ class Layer(nn.Module):
     """x += Drop(Attention(LN(x))); x += Drop(FFN(LN(x))).
 
     Each norm is fused with the sum before it, so a layer takes x with LN(x) and returns both.
-    The last layer's `output_norm` is the model's final norm.
+    The last layer's `output_norm` is the model's final norm. With `post_norm`, x becomes LN(x).
     """
 
-    def __init__(self, attention: nn.Module, width: int, ffn_width: int, dropout: float) -> None:
+    def __init__(
+        self,
+        attention: nn.Module,
+        local: nn.Module | None,
+        width: int,
+        ffn_width: int,
+        dropout: float,
+        post_norm: bool,
+    ) -> None:
         super().__init__()
-        self.attention = attention
-        self.ffn_norm = AddNorm(width, dropout)
+        self.attention, self.local = attention, local
+        self.ffn_norm = AddNorm(width, dropout, post_norm)
         self.ffn = nn.Sequential(Linear(width, ffn_width), nn.GELU(), Linear(ffn_width, width))
-        self.output_norm = AddNorm(width, dropout)
+        self.output_norm = AddNorm(width, dropout, post_norm)
 
     def forward(
         self, x: Tensor, normed: Tensor, batch: Batch, scope: Scope, dtype: torch.dtype
     ) -> tuple[Tensor, Tensor]:
+        update = self.attention(normed, batch, scope)
         if scope.queries is not None:
             x = take(x, scope.queries)
-        x, normed = self.ffn_norm(x, self.attention(normed, batch, scope), compute_dtype(x))
+        elif self.local:
+            update = update + self.local(normed, batch)
+        x, normed = self.ffn_norm(x, update, compute_dtype(x))
         return self.output_norm(x, self.ffn(normed), dtype)
 
 
 class AddNorm(nn.Module):
-    def __init__(self, width: int, dropout: float) -> None:
+    def __init__(self, width: int, dropout: float, post_norm: bool) -> None:
         super().__init__()
         self.weight, self.bias = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
-        self.dropout = dropout
+        self.dropout, self.post_norm = dropout, post_norm
 
     def forward(self, x: Tensor, update: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-        return add_norm(x, update, self.weight, self.bias, self.dropout * self.training, dtype)
+        dropout, dtype = self.dropout * self.training, x.dtype if self.post_norm else dtype
+        x, normed = add_norm(x, update, self.weight, self.bias, dropout, dtype)
+        return normed if self.post_norm else x, normed
+
+
+class LocalMessages(nn.Module):
+    """A branch beside attention: Linear(Σ ReLU(Linear(x_j) + e_ji)) over bonded neighbours."""
+
+    def __init__(self, features: Features, width: int) -> None:
+        super().__init__()
+        self.message, self.output = Linear(width, width), Linear(width, width)
+        self.edges = EdgeEmbedding(features.edges, width, std=0.1)
+
+    def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        edges, links = self.edges.by_type(batch)[0], batch.structure(row_links)
+        return self.output(relu_messages(self.message(x), edges.new_zeros(1), edges, links))
 
 
 class Attention(nn.Module):
