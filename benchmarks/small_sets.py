@@ -28,7 +28,7 @@ def write_set(name, data, folder):
     table = pd.read_csv(data / file).rename(columns={"SMILES": "smiles"})[["smiles", *targets]]
     table["smiles"] = table["smiles"].str.strip()
     table = table.drop(index=list(featurize(table["smiles"].tolist())[1])).reset_index(drop=True)
-    for part, rows in scaffold_split(table["smiles"].tolist()).items():
+    for part, rows in scaffold_split(table["smiles"].tolist(), table.index).items():
         table.loc[rows, "split"] = "val" if part == "valid" else part
     folder.mkdir(parents=True, exist_ok=True)
     table.to_csv(folder / f"{name}.csv", index=False)

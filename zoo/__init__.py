@@ -11,8 +11,12 @@ if TYPE_CHECKING:
     from zoo.data.dataset import Dataset
     from zoo.data.molecules import from_smiles
     from zoo.graph import Batch, Features
+    from zoo.infer.explanation import explain
+    from zoo.infer.importing import import_weights
     from zoo.infer.predictor import load
+    from zoo.infer.streaming import embed, predict
     from zoo.models import Model, State, build, list_models
+    from zoo.own_data.fitting import compare, fit
     from zoo.run import run_recipe
 
 __version__ = "0.1.0"
@@ -24,9 +28,15 @@ __all__ = [
     "State",
     "ZooError",
     "build",
+    "compare",
+    "embed",
+    "explain",
+    "fit",
     "from_smiles",
+    "import_weights",
     "list_models",
     "load",
+    "predict",
     "register",
     "run_recipe",
 ]
@@ -39,6 +49,12 @@ _HOMES = {
     "Model": "zoo.models",
     "State": "zoo.models",
     "build": "zoo.models",
+    "compare": "zoo.own_data.fitting",
+    "fit": "zoo.own_data.fitting",
+    "predict": "zoo.infer.streaming",
+    "embed": "zoo.infer.streaming",
+    "explain": "zoo.infer.explanation",
+    "import_weights": "zoo.infer.importing",
     "from_smiles": "zoo.data.molecules",
     "list_models": "zoo.models",
     "load": "zoo.infer.predictor",

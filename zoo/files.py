@@ -1,13 +1,17 @@
 """Writing files so that a crash or a full disk never leaves half of one."""
 
 import csv
+import gzip
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial as partial_call
 from pathlib import Path
 from typing import Any
+
+from zoo.errors import ZooError
 
 _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?\s*$))")
 
@@ -15,6 +19,8 @@ _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?\s*$))")
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of `path` only if the block succeeds."""
+    if path.is_dir():
+        raise ZooError(f"{path} is a folder, where a file should go.")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{path.name}")
     try:
@@ -24,6 +30,11 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def refuse_to_overwrite(out: Path, source: Path) -> None:
+    if out.exists() and out.samefile(source):
+        raise ZooError(f"{out} is also the input. Write to another file.")
 
 
 def write_text(path: Path, text: str) -> None:
@@ -36,7 +47,8 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[Any]], delimiter: str = ",") -> None:
-    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+    opener: Any = partial_call(gzip.open, compresslevel=4) if path.suffix == ".gz" else open
+    with replacing(path) as partial, opener(partial, "wt", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=delimiter).writerows(map(_as_text, row) for row in rows)
 
 

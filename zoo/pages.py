@@ -3,6 +3,7 @@
 import io
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from html import escape
 from pathlib import Path
 
@@ -25,10 +26,12 @@ figure { display: inline-block; vertical-align: top; margin: .4rem; max-width: 1
 figcaption { font-size: 13px; overflow-wrap: anywhere }
 """
 
-# Around code that draws: a $ in a user's label is a dollar sign.
-plot_style = lambda: rc_context(  # noqa: E731
-    {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
-)
+
+def plot_style() -> AbstractContextManager[None]:
+    """Around code that draws. A $ in a user's label is then a dollar sign."""
+    return rc_context(
+        {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+    )
 
 
 def write_page(path: Path, title: str, blocks: Iterable[str]) -> None:
@@ -61,6 +64,10 @@ def table(lines: Sequence[Sequence[str]]) -> str:
 def picture(svg: str, description: str) -> str:
     source = "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()
     return f'<img src="{source}" alt="{escape(description)}">'
+
+
+def captioned(image: str, caption: str) -> str:
+    return f"<figure>{image}<figcaption>{escape(caption)}</figcaption></figure>"
 
 
 def plot(figure: Figure, description: str) -> str:

@@ -29,6 +29,7 @@ AbsolutePath = Annotated[
     BeforeValidator(lambda path: str(path) if isinstance(path, int) else path),
     AfterValidator(lambda path: path.expanduser().resolve()),
 ]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Metric = Literal["mae", "rmse", "rocauc", "ap", "accuracy"]
 
 # These may change between one start of a run and the next. Data is compared by content.
@@ -118,6 +119,7 @@ class Train(Section):
     weight_decay: NonNegativeFloat = 0.0
     clip: PositiveFloat | None = None
     flag: Flag | None = None
+    average: Fraction = 0.0
 
     schedule: Literal["linear", "step", "plateau", "constant"] = "linear"
     warmup: Fraction = 0.06
@@ -157,7 +159,7 @@ class Job(Section):
 class Recipe(Job):
     """One training run."""
 
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    seed: Seed = 0
     data: Named
     model: Named
     train: Train
@@ -180,9 +182,39 @@ class Recipe(Job):
         return values | {"pretrain": first}
 
 
+class Trees(Section):
+    rounds: PositiveInt = 1000
+    lr: PositiveFloat = 0.05
+    leaf_size: PositiveInt = 10
+    metric: Metric | None = None
+
+
+class TreeRecipe(Job):
+    """The gradient-boosted baseline."""
+
+    seed: Seed = 0
+    data: Named
+    trees: Trees
+
+
+def parse_run(tree: Tree) -> Recipe | TreeRecipe:
+    return TreeRecipe.parse(tree) if "trees" in tree else Recipe.parse(tree)
+
+
 class Member(Section):
-    model: AbsolutePath
+    """A saved model, or the recipe that makes it."""
+
+    model: AbsolutePath | None = None
+    recipe: Annotated[Recipe | TreeRecipe | None, BeforeValidator(lambda r: r and parse_run(r))] = (
+        None
+    )
     weight: PositiveFloat = 1.0
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.model is None) == (self.recipe is None):
+            raise ZooError("set either model or recipe.")
+        return self
 
 
 class EnsembleRecipe(Job):

@@ -82,7 +82,7 @@ def parse_overrides(overrides: Iterable[str] | Mapping[str, Any]) -> Tree:
     if isinstance(overrides, Mapping):
         return _expand(overrides)
     values = {}
-    for override in overrides:
+    for override in [overrides] if isinstance(overrides, str) else overrides:
         key, equals, text = override.partition("=")
         if not equals or not key:
             raise ZooError(f"{override!r} should look like key=value, as in train.steps=100.")
@@ -187,18 +187,18 @@ def _within_limits(values: int, depth: int, where: str) -> None:
         )
 
 
-def _expand(tree: Mapping[str, Any]) -> Tree:
-    """{"train.lr": 1} as {"train": {"lr": 1}}."""
+def _expand(tree: Mapping[str, Any], dotted_keys: bool = True) -> Tree:
+    """{"train.lr": 1} as {"train": {"lr": 1}}. A row's name may have dots of its own."""
     out: Tree = {}
     for dotted, value in tree.items():
-        *sections, key = str(dotted).split(".")
+        *sections, key = str(dotted).split(".") if dotted_keys else [str(dotted)]
         _within_limits(0, len(sections), f"The key {str(dotted)[:40]!r}")
         place = out
         for section in sections:
             place = place.setdefault(section, {})
             if not isinstance(place, dict):
                 raise ZooError(f"{dotted} is set, but {section} is also set to a single value.")
-        new = _expand(value) if isinstance(value, Mapping) else value
+        new = _expand(value, key != "rows") if isinstance(value, Mapping) else value
         both = isinstance(new, dict) and isinstance(place.get(key), dict)
         place[key] = merge(place[key], new) if both else new
     return out

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo import recipe_files
-from zoo.recipe import EnsembleRecipe, Job, Recipe
+from zoo.recipe import EnsembleRecipe, Job, parse_run
 from zoo.tables.table import Table
 
 Source = str | Path | Mapping[str, Any]
@@ -23,25 +23,23 @@ def run_recipe(recipe: Source, overrides: Overrides = (), **keys: Any) -> dict[s
 
 def read_job(recipe: Source, overrides: Overrides = (), **keys: Any) -> Job:
     """Read and check a recipe of any kind. This does not import torch."""
-    overrides = [overrides] if isinstance(overrides, str) else overrides
-    changes = recipe_files.merge(*map(recipe_files.parse_overrides, (overrides, keys)))
+    return job_of(recipe, recipe_files.merge(*map(recipe_files.parse_overrides, (overrides, keys))))
+
+
+def job_of(recipe: Source, changes: recipe_files.Tree) -> Job:
     tree = recipe_files.read(recipe, changes)
     if "rows" in tree:
         return Table.of(tree, changes)
-    return (EnsembleRecipe if "ensemble" in tree else Recipe).parse(tree)
+    return EnsembleRecipe.parse(tree) if "ensemble" in tree else parse_run(tree)
 
 
 def run_job(job: Job) -> dict[str, Any]:
     from zoo.infer.ensembles import run_ensemble
     from zoo.tables.running import run_table
-    from zoo.train.experiment import run_training
+    from zoo.train.trees import run_any
 
-    runners: dict[type, Any] = {
-        Table: run_table,
-        EnsembleRecipe: run_ensemble,
-        Recipe: run_training,
-    }
-    return runners[type(job)](job)
+    runners: dict[type, Any] = {Table: run_table, EnsembleRecipe: run_ensemble}
+    return runners.get(type(job), run_any)(job)
 
 
 if __name__ == "__main__":

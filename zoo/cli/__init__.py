@@ -4,6 +4,7 @@ import signal
 import sys
 from typing import Any
 
+from zoo.cli import own_data  # noqa: F401  (adds its commands)
 from zoo.cli.commands import app
 from zoo.errors import Interrupted, ZooError
 

@@ -48,11 +48,11 @@ def list_entries(
     """List the models, parts, datasets and recipes."""
     from zoo.cli import display
 
-    _load(plugins)
+    load_plugins(plugins)
     display.entries(kind)
 
 
-def _load(plugins: list[Path] | None) -> None:
+def load_plugins(plugins: list[Path] | None) -> None:
     from zoo.registry import load_plugin
 
     for plugin in plugins or ():

@@ -14,7 +14,7 @@ from zoo import recipe_files, registry
 from zoo.errors import ZooError, unknown
 from zoo.progress import IS_FIRST_PROCESS
 from zoo.recipe import Job, Recipe
-from zoo.tables.formats import METRIC_NAMES, grid
+from zoo.tables.formats import grid, score_grid, score_notes
 from zoo.tables.table import Table
 
 out = Console(
@@ -38,17 +38,9 @@ def table(lines: Sequence[Sequence[str]]) -> None:
 def result(found: dict[str, Any], folder: Path) -> None:
     if "rows" in found:
         return _table_result(found, folder)
-    columns = list(found["metrics"]["valid"])
-    names = [METRIC_NAMES.get(metric, metric) for metric in columns]
-    lines = [["Split", *names, *(f"Trivial {name}" for name in names)]]
-    for split, scores in found["metrics"].items():
-        values = [
-            each.get(metric) for each in (scores, found["trivial"][split]) for metric in columns
-        ]
-        lines.append([split, *("" if value is None else f"{value:.4f}" for value in values)])
-    table(lines)
-    for split, targets in found["left_out"].items():
-        out.print(f"Left out of the {split} mean, for lack of a class: {', '.join(targets)}.")
+    table(score_grid(found))
+    for note in score_notes(found):
+        out.print(note)
     out.print(f"{found['parameters']:,} parameters, {found['seconds']:,.0f} s. Saved in {folder}")
 
 
@@ -69,8 +61,9 @@ def plan(job: Job) -> None:
     from zoo.train.folder import RunFolder
 
     if not isinstance(job, Table | Recipe):
-        raise ZooError("An ensemble trains nothing, so it has no dry run.")
-    cells = job.cells() if isinstance(job, Table) else {job.model.name: [job]}
+        raise ZooError("Only the training of networks has a dry run.")
+    every = job.cells() if isinstance(job, Table) else {job.model.name: [job]}
+    cells: dict[str, Any] = {name: s for name, s in every.items() if isinstance(s[0], Recipe)}
     stages = {f"{name} (pretrain)": [s[0].pretrain] for name, s in cells.items() if s[0].pretrain}
     lines, total = [["Row", "Seed", "Steps", "Estimated time"]], 0.0
     for name, recipes in (stages | cells).items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import dgl
 import numpy as np
@@ -16,7 +16,6 @@ from zoo.errors import ZooError, unknown
 from zoo.graph import OGB_FEATURES, Columns, Features
 
 Kind = Literal["regression", "binary", "multiclass"]
-DEFAULT_METRICS = {"regression": "mae", "binary": "rocauc", "multiclass": "accuracy"}
 
 
 @dataclass
@@ -31,10 +30,11 @@ class Dataset:
     classes: Sequence[str] = ()  # of a multiclass task
     metric: str | None = None
     submissions: Mapping[str, str] = field(default_factory=dict)  # split -> OGB's file name
+    origins: Sequence[tuple[int, str]] = ()  # each row's number and SMILES in a user's file
 
     def __post_init__(self) -> None:
-        if self.kind not in DEFAULT_METRICS:
-            raise unknown("kind of task", self.kind, DEFAULT_METRICS)
+        if self.kind not in get_args(Kind):
+            raise unknown("kind of task", self.kind, get_args(Kind))
         labels = np.asarray(self.labels, np.float64)
         if len(labels) != len(self.store):
             raise ZooError(f"There are {len(self.store):,} graphs but {len(labels):,} labels.")
@@ -45,7 +45,6 @@ class Dataset:
             raise ZooError(f"There are {len(self.targets)} target names for {count} label columns.")
         if self.kind == "multiclass" and not self.classes:
             self.classes = [str(number) for number in range(int(np.nanmax(self.labels)) + 1)]
-        self.metric = self.metric or DEFAULT_METRICS[self.kind]
         self.splits = {name: np.asarray(rows, np.int64) for name, rows in self.splits.items()}
         self._check_splits()
 
@@ -69,6 +68,9 @@ class Dataset:
         rows = self.splits[split]
         return rows[self.store.sizes[rows] > 0]
 
+    def origin(self, row: int) -> tuple[int, str]:
+        return self.origins[row] if self.origins else (int(row), "")
+
     def fingerprint(self) -> str:
         return digest(self.source, self.labels, *self.splits, *self.splits.values())
 
@@ -80,8 +82,7 @@ class Dataset:
         smiles = list(smiles)
         if not smiles:
             raise ZooError("There are no molecules.")
-        source = digest(FEATURIZER, repr(smiles))
-        store = Store.from_cache(cached(source, lambda: molecule_chunks(smiles, len(smiles))))
+        store, source = molecule_store(smiles)
         splits = splits or random_split(store.identities())
         return cls(store, np.asarray(labels), splits, source, **task)
 
@@ -101,6 +102,12 @@ class Dataset:
         store = Store.from_graphs(graphs, features)
         splits = splits or random_split(store.identities())
         return cls(store, np.asarray(labels), splits, digest(*store.flat), features, **task)
+
+
+def molecule_store(smiles: list[str]) -> tuple[Store, str]:
+    """The molecules' cached store, and its key."""
+    key = digest(FEATURIZER, repr(smiles))
+    return Store.from_cache(cached(key, lambda: molecule_chunks(smiles, len(smiles)))), key
 
 
 def _features_of(graphs: Sequence[dgl.DGLGraph]) -> Features:

@@ -50,7 +50,8 @@ class Archive(NamedTuple):
         with TemporaryDirectory(dir=folder.parent, prefix=".partial-") as scratch:
             origin = str(archive) if archive.exists() else url
             if not archive.exists():
-                archive = _download(url, Path(scratch), archive)
+                remedy = f"Fetch it another way and save it as {archive}, or set data.root to its folder."
+                archive = download(url, Path(scratch, archive.name), remedy)
             if self.md5 and pooch.file_hash(str(archive), "md5") != self.md5:
                 raise ZooError(f"{origin} is damaged: its MD5 is not {self.md5}. Fetch it again.")
             unpacked = Path(scratch, "unpacked")
@@ -66,15 +67,12 @@ class Archive(NamedTuple):
             raise ZooError(f"{origin} does not hold {', '.join(self.files)}.")
 
 
-def _download(url: str, scratch: Path, home: Path) -> Path:
+def download(url: str, path: Path, remedy: str) -> Path:
     import pooch
 
     say(f"Downloading {url}")
     pooch.get_logger().setLevel(logging.ERROR)
     try:
-        return Path(pooch.retrieve(url, None, home.name, scratch))
+        return Path(pooch.retrieve(url, None, path.name, path.parent))
     except (OSError, ValueError) as error:
-        raise ZooError(
-            f"Could not download {url} ({type(error).__name__}). Fetch it another way and save it "
-            f"as {home}, or set data.root to a folder that has it."
-        ) from error
+        raise ZooError(f"Could not download {url} ({type(error).__name__}). {remedy}") from error

@@ -4,6 +4,7 @@ OGB's features depend on the spelling (the chirality tag does, for one), so ours
 features of the canonical SMILES, with atom maps removed.
 """
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -89,6 +90,22 @@ def canonical_molecule(text: Any) -> Chem.Mol:
     if _ATOM_MAP.search(canonical):
         return canonical_molecule(_ATOM_MAP.sub("]", canonical))
     return molecule if canonical == text else _parse(canonical)
+
+
+def atoms_as_written(text: str) -> tuple[Chem.Mol, np.ndarray]:
+    """The molecule with its atoms in the text's order, and each atom's node in `from_smiles`."""
+    with rdBase.BlockLogs():
+        molecule = written = _parse(text.strip())
+        for atom in written.GetAtoms():
+            atom.SetAtomMapNum(0)
+        atom_of_node = np.arange(written.GetNumAtoms())
+        for _ in range(2):  # the first reading drops stereocentres that only the maps made
+            canonical = Chem.MolToSmiles(molecule)
+            atom_of_node = atom_of_node[
+                json.loads(molecule.GetProp("_smilesAtomOutputOrder").replace(",]", "]"))
+            ]
+            molecule = _parse(canonical)
+    return written, np.argsort(atom_of_node)
 
 
 def _parse(text: str) -> Chem.Mol:

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from zoo.data.molecules import canonical_molecule
+from zoo.errors import ZooError
 
 PARTS = ("train", "valid", "test")
 FRACTIONS = (0.8, 0.1, 0.1)
@@ -22,19 +23,24 @@ def random_split(
 
 def fold_split(groups: Sequence[Hashable], fold: int, folds: int, seed: int = 0) -> Splits:
     """Fold `fold` is for testing and the next for validation."""
+    if fold >= folds:
+        raise ZooError(f"There is no fold {fold} of {folds}; they are numbered from 0.")
     offset = (_deal(groups, [1 / folds] * folds, seed) - fold) % folds
     masks = offset > 1, offset == 1, offset == 0
     return dict(zip(PARTS, map(np.flatnonzero, masks), strict=True))
 
 
-def scaffold_split(smiles: Sequence[str], fractions: Sequence[float] = FRACTIONS) -> Splits:
+def scaffold_split(smiles: Sequence[str], groups: Sequence[Hashable]) -> Splits:
     """dgllife's split, which is OGB's: the commonest Murcko scaffolds train, the rarest test."""
     from dgllife.utils import ScaffoldSplitter
     from rdkit import rdBase
 
     with rdBase.BlockLogs():
-        molecules = [canonical_molecule(text) for text in smiles]
-        parts = ScaffoldSplitter.train_val_test_split(smiles, molecules, True, *fractions, None)
+        first: dict[Hashable, str] = {}  # one spelling for each group, so that it has one scaffold
+        molecules = [
+            canonical_molecule(first.setdefault(*row)) for row in zip(groups, smiles, strict=True)
+        ]
+        parts = ScaffoldSplitter.train_val_test_split(smiles, molecules, True, *FRACTIONS, None)
     valid, test = (np.sort(np.array(part.indices, int)) for part in parts[1:])
     # It drops a molecule whose scaffold fails; we train on those.
     train = np.setdiff1d(np.arange(len(smiles)), np.concatenate([valid, test]))

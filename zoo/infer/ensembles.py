@@ -12,11 +12,17 @@ from zoo.recipe import EnsembleRecipe
 from zoo.train.evaluation import predict_splits
 from zoo.train.experiment import Result, claimed, finish, load_dataset, load_plugins
 from zoo.train.folder import RunFolder
+from zoo.train.trees import run_any
 
 
 def run_ensemble(recipe: EnsembleRecipe) -> Result:
     load_plugins(recipe)
-    sources = [saving.model_folder(member.model) for member in recipe.ensemble]
+    trained = [run_any(member.recipe) for member in recipe.ensemble if member.recipe]
+    sources = [
+        saving.model_folder(m.recipe.out if m.recipe else str(m.model)) for m in recipe.ensemble
+    ]
+    if any(source.is_relative_to(recipe.out / "model") for source in sources):
+        raise ZooError(f"{recipe.out} is both a member and the output. Set out to another folder.")
     weights = [member.weight for member in recipe.ensemble]
     ensemble = Ensemble([load(source) for source in sources], weights)
     data, folder = load_dataset(recipe.data), RunFolder(recipe.out)
@@ -28,7 +34,9 @@ def run_ensemble(recipe: EnsembleRecipe) -> Result:
     ):
         raise ZooError(f"The models predict {task.targets}, but the data has {data.targets}.")
     files = sorted(file for source in sources for file in source.rglob("*.safetensors"))
-    with claimed(recipe, data, {"data": data.fingerprint(), "models": digest(*files)}) as result:
+    with claimed(
+        recipe, data, {"data": data.fingerprint(), "models": digest(*files, str(weights))}
+    ) as result:
         if result:
             return result
         began = time.monotonic()
@@ -36,5 +44,8 @@ def run_ensemble(recipe: EnsembleRecipe) -> Result:
             shutil.copytree(source, folder.model / str(number), dirs_exist_ok=True)
         saving.write(folder.model, {"members": weights})
         predictions = predict_splits(data, lambda rows: ensemble.values(data.store, rows))
-        facts = {"parameters": ensemble.parameters, "seconds": round(time.monotonic() - began, 1)}
-        return finish(folder, data, replace(task, metric=str(data.metric)), predictions, facts)
+        seconds = time.monotonic() - began + sum(result["seconds"] for result in trained)
+        facts = {"parameters": ensemble.parameters, "seconds": round(seconds, 1)}
+        return finish(
+            folder, data, replace(task, metric=data.metric or task.metric), predictions, facts
+        )

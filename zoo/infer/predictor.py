@@ -14,6 +14,7 @@ from zoo.data.store import Store
 from zoo.errors import ZooError
 from zoo.graph import OGB_FEATURES, Features
 from zoo.models import Model, saving
+from zoo.train import trees
 from zoo.train.evaluation import model_outputs
 from zoo.train.tasks import Task
 
@@ -23,22 +24,35 @@ def load(path: str | Path, device: str | torch.device | None = None) -> "Predict
     folder = saving.model_folder(path)
     config = saving.read_config(folder)
     try:
-        if "members" in config:
-            members = [load(folder / str(n), device) for n in range(len(config["members"]))]
-            return Ensemble(members, config["members"])
-        return Network(saving.read_model(folder, config), Task(**config["task"]), device)
+        predictor = _open(folder, config, device)
+        predictor.interval = config.get("interval")
+        return predictor
     except ZooError as error:
         if str(error).startswith("Unknown"):
-            raise ZooError(f"{error} If it comes from a plugin, load that first.") from None
+            raise ZooError(
+                f"{error} If it comes from a plugin, import that first or give --plugin."
+            ) from None
         raise
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise ZooError(f"{folder / 'config.json'} is damaged: {error!r}") from error
+
+
+def _open(folder: Path, config: dict[str, Any], device: str | torch.device | None) -> "Predictor":
+    if "members" in config:
+        members = [load(folder / str(n), device) for n in range(len(config["members"]))]
+        return Ensemble(members, config["members"])
+    if "descriptors" in config:
+        return Forest(saving.read_weights(folder), config["descriptors"], Task(**config["task"]))
+    return Network(saving.read_model(folder, config), Task(**config["task"]), device)
 
 
 class Predictor:
     task: Task
     features: Features
     parameters: int
+    interval: dict[str, Any] | None = (
+        None  # for regression: `level` and each target's `half_widths`
+    )
 
     @property
     def targets(self) -> list[str]:
@@ -58,38 +72,47 @@ class Predictor:
         self, molecules: Iterable[str | DGLGraph], strict: bool = False
     ) -> np.ndarray:
         """As `predict`, but a multiclass task gives probabilities: [molecules, targets, classes]."""
-        empty = self.task.decode(torch.zeros(0, self.task.outputs))
-        return self._over(molecules, strict, self.values, empty)
+        return self._over(molecules, strict, self.values)
+
+    def embed(self, molecules: Iterable[str | DGLGraph], strict: bool = False) -> np.ndarray:
+        """[molecules, width]: the vectors that the head reads."""
+        return self._over(molecules, strict, self.vectors)
 
     def values(self, store: Store, rows: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def _over(self, molecules: Any, strict: bool, compute: Any, empty: np.ndarray) -> np.ndarray:
-        parts, problems = [empty], []
-        for store in self._stores(molecules):
-            done = sum(map(len, parts))
+    def vectors(self, store: Store, rows: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _over(self, molecules: Any, strict: bool, compute: Any) -> np.ndarray:
+        molecules = [molecules] if isinstance(molecules, str | DGLGraph) else list(molecules)
+        are_graphs = molecules and isinstance(molecules[0], DGLGraph)
+        stores = (
+            [Store.from_graphs(molecules, self.features)]
+            if are_graphs
+            else self.molecule_stores(molecules)
+        )
+        parts, problems, done = [], [], 0
+        for store in stores:
             problems += [f"row {done + row}: {why}" for row, why in store.failures.items()]
             if problems and strict:
                 raise ZooError(f"Cannot read {problems[0]}.")
-            part, rows = (
-                np.full((len(store), *empty.shape[1:]), np.nan),
-                np.flatnonzero(store.sizes),
-            )
-            if len(rows):
-                part[rows] = compute(store, rows)
-            parts.append(part)
+            if len(rows := np.flatnonzero(store.sizes)):
+                parts.append((done + rows, compute(store, rows)))
+            done += len(store)
         if problems:
             message = f"{len(problems)} SMILES could not be read and got NaN ({problems[0]})."
             warnings.warn(message, stacklevel=4)
-        return np.concatenate(parts)
+        example = parts[0][1] if parts else compute(*self.molecule_stores(["C"]), np.arange(1))
+        out = np.full((done, *example.shape[1:]), np.nan)
+        for rows, values in parts:
+            out[rows] = values
+        return out
 
-    def _stores(self, molecules: Any) -> Iterable[Store]:
-        molecules = [molecules] if isinstance(molecules, str | DGLGraph) else list(molecules)
-        if molecules and isinstance(molecules[0], DGLGraph):
-            return [Store.from_graphs(molecules, self.features)]
+    def molecule_stores(self, smiles: Iterable[Any]) -> Iterable[Store]:
         if self.features != OGB_FEATURES:
             raise ZooError("This model was not trained on SMILES. Give it DGLGraphs like its data.")
-        return (Store(*chunk) for chunk in featurize_stream(molecules))
+        return (Store(*chunk) for chunk in featurize_stream(smiles))
 
 
 class Network(Predictor):
@@ -101,6 +124,22 @@ class Network(Predictor):
 
     def values(self, store: Store, rows: np.ndarray) -> np.ndarray:
         return self.task.decode(model_outputs(self.model, store, rows))
+
+    def vectors(self, store: Store, rows: np.ndarray) -> np.ndarray:
+        return model_outputs(self.model, store, rows, method=self.model.embed).numpy()
+
+
+class Forest(Predictor):
+    def __init__(self, weights: saving.Weights, descriptors: list[str], task: Task) -> None:
+        self.forest = {name: tensor.numpy() for name, tensor in weights.items()}
+        self.descriptors, self.task, self.features = descriptors, task, OGB_FEATURES
+        self.parameters = len(self.forest["nodes"])
+
+    def values(self, store: Store, rows: np.ndarray) -> np.ndarray:
+        return self.task.decode(trees.outputs(self.forest, self.vectors(store, rows)))
+
+    def vectors(self, store: Store, rows: np.ndarray) -> np.ndarray:
+        return trees.table_of(store, rows, self.descriptors)
 
 
 class Ensemble(Predictor):
@@ -118,5 +157,12 @@ class Ensemble(Predictor):
                 )
 
     def values(self, store: Store, rows: np.ndarray) -> np.ndarray:
-        each = [member.values(store, rows) for member in self.members]
-        return np.average(each, axis=0, weights=self.weights)
+        return self.mean_and_spread(store, rows)[0]
+
+    def mean_and_spread(self, store: Store, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        each = np.stack([member.values(store, rows) for member in self.members])
+        mean = np.average(each, 0, self.weights)
+        return mean, np.sqrt(np.average((each - mean) ** 2, 0, self.weights))
+
+    def vectors(self, store: Store, rows: np.ndarray) -> np.ndarray:
+        return np.hstack([member.vectors(store, rows) for member in self.members])

@@ -205,7 +205,13 @@ def _tile(
         out, left, right = (
             context.make_array(signature.args[n])(context, builder, args[n]).data for n in (0, 1, 5)
         )
-        operands = out, builder.gep(left, [args[2]]), *args[3:5], builder.gep(right, [args[6]])
+        operands = (
+            out,
+            builder.gep(left, [args[2]]),
+            args[3],
+            args[4],
+            builder.gep(right, [args[6]]),
+        )
         for in_bf16 in (False, True)[: 1 + _HAS_BF16]:
             for count in range(1, VECTORS + 1):
                 same_count = builder.icmp_signed("==", args[8], args[8].type(count))

@@ -21,6 +21,7 @@ Spec = dict[str, Any]
 
 LIST_SLOTS = {"embeddings": "embedding", "biases": "bias"}
 SLOTS = LIST_SLOTS | {"encoder": "encoder", "readout": "readout", "head": "head"}
+SHARED = {"width", "heads"}
 # Parts may ask for these, but only the model decides them.
 CONTEXT = ("features", "outputs", "inputs", "graph_vector_only")
 
@@ -77,11 +78,27 @@ def _resolve_part(kind: str, part: Any, settings: Mapping[str, Any]) -> Spec:
     own = dict(part) if isinstance(part, Mapping) else {"name": part}
     name = own.pop("name", None)
     factory = registry.lookup(kind, name)
-    for key in own.keys() & {"width", "heads"}:
+    for key in own.keys() & SHARED:
         raise ZooError(f"Parts must agree on {key!r}: set model.{key}, not the {kind}'s own.")
     shared = {key: settings[key] for key in registry.parameters(factory) if key in settings}
     owner = f"{kind} {name!r}"
     return {"name": name, **registry.complete_options(factory, shared | own, owner, CONTEXT)}
+
+
+def as_options(spec: Spec) -> dict[str, Any]:
+    """The name and options that resolve to this spec."""
+    if "options" in spec:
+        return {"name": spec["name"], **spec["options"]}
+    options = {"name": spec["name"]}
+
+    def without_shared(part: Spec) -> Spec:
+        options.update({key: part[key] for key in SHARED if key in part})
+        return {key: value for key, value in part.items() if key not in SHARED}
+
+    for slot in SLOTS:
+        part = spec[slot]
+        options[slot] = [*map(without_shared, part)] if slot in LIST_SLOTS else without_shared(part)
+    return options
 
 
 def from_spec(spec: Spec) -> Model:

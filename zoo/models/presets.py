@@ -70,6 +70,17 @@ PRESETS = {
     "gt_zinc": _zinc("gt", 64, layers=10, embeddings=_POSITIONS, eigenvectors=8),
     # Not in the paper
     "graphormer_tiny": _graphormer(4, 64, 16, dropout=0, attention_dropout=0, **_FITTED_TABLES),
+    "graphormer_fit": _graphormer(
+        4,
+        96,
+        16,
+        embeddings=["node_features", "centrality", "atom_descriptors"],
+        local_messages=True,
+        readout="pooled",
+        **_FITTED_TABLES,
+    ),
+    "gcn_fit": _gnn("gcn", 4, 128, "mean", dropout=0.1),
+    "gin_vn_fit": _gnn("gin", 4, 128, "mean", dropout=0.1, virtual_node=True),
 }
 
 for name, preset in PRESETS.items():

@@ -72,12 +72,15 @@ def read_model(folder: Path, config: Config) -> Model:
     return model.eval()
 
 
+def read_spec(folder: Path) -> Config:
+    if "model" not in (config := read_config(folder)):
+        raise ZooError(f"{folder} is not a single neural network, so it cannot be fine-tuned.")
+    return config["model"]
+
+
 def load_for_fine_tuning(model: Model, folder: Path) -> None:
     """Load everything but the head."""
-    saved = read_config(folder).get("model")
-    if saved is None:
-        raise ZooError(f"{folder} is not a single neural network, so it cannot be fine-tuned.")
-    ours, theirs = _architecture(model.spec), _architecture(saved)
+    ours, theirs = _architecture(model.spec), _architecture(read_spec(folder))
     if changed := [f"{k} is {theirs[k]} there and {ours[k]} here" for k in ours
                    if theirs.get(k, ours[k]) != ours[k]]:  # fmt: skip
         raise ZooError(f"The weights in {folder} do not fit this model: {'; '.join(changed)}.")

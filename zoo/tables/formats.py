@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo.files import write_csv, write_text
-from zoo.tables.summary import SPLITS, Summary
+from zoo.tables.summary import SPLITS, Summary, left_out_notes
 
 METRIC_NAMES = {"mae": "MAE", "rmse": "RMSE", "rocauc": "ROC-AUC", "ap": "AP"}
 _TEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -33,14 +33,43 @@ def grid(summary: Summary) -> list[list[str]]:
         )
     if splits:
         label = "Mean predictor" if summary["metric"] in ("mae", "rmse") else "Constant predictor"
-        lines.append([label, "", *(f"{summary['trivial'][s]:.4f}" for s in splits), "", "", ""])
+        lines.append([label, "", *(_figure(summary["trivial"][s]) for s in splits), "", "", ""])
     return lines if any(line[-1] for line in lines[1:]) else [line[:-1] for line in lines]
+
+
+def score_grid(result: dict[str, Any]) -> list[list[str]]:
+    """One run's scores, beside those of a predictor that ignores the molecule."""
+    metrics = list(result["metrics"]["valid"])
+    names = [METRIC_NAMES.get(metric, metric) for metric in metrics]
+    lines = [["Split", *names, *(f"Trivial {name}" for name in names)]]
+    for split, scores in result["metrics"].items():
+        values = [each.get(m) for each in (scores, result["trivial"][split]) for m in metrics]
+        lines.append([split, *("" if value is None else _figure(value) for value in values)])
+    return lines
+
+
+def score_notes(result: dict[str, Any]) -> list[str]:
+    notes = left_out_notes(result)
+    if "test_coverage" in (interval := result.get("interval", {})):
+        notes.append(
+            f"The {interval['level']:.0%} prediction intervals, calibrated on the validation rows, "
+            f"cover {interval['test_coverage']:.1%} of the test labels."
+        )
+    return notes
+
+
+def _figure(value: float) -> str:
+    return f"{value:.4f}" if value >= 0.01 or not value else f"{value:.3g}"
 
 
 def _mean_and_sd(score: dict[str, Any] | None) -> str:
     if score is None:
         return ""
-    return f"{score['mean']:.4f}" + ("" if score["sd"] is None else f" ± {score['sd']:.4f}")
+    return _figure(score["mean"]) + (
+        ""
+        if score["sd"] is None
+        else f" ± {_figure(score['sd']) if score['mean'] < 0.01 else format(score['sd'], '.4f')}"
+    )
 
 
 def write_formats(folder: Path, summary: Summary) -> None:

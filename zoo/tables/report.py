@@ -35,7 +35,7 @@ def write_report(table: Table, summary: Summary, cells: dict[str, list[Cell]]) -
 def curves(runs: Runs, metric: str) -> Iterator[str]:
     """One colour for each row, and one line for each of its seeds."""
     logs = {label: [run.read_log() for run in folders] for label, folders in runs.items()}
-    logs = {label: seeds for label, seeds in logs.items() if any(seeds)}
+    logs = {label: seeds for label, seeds in logs.items() if any(seeds)}  # trees have none
     if not logs:
         return
     valid = f"valid_{metric}", f"validation {METRIC_NAMES.get(metric, metric)}"

@@ -6,12 +6,13 @@ from typing import Any
 from zoo.errors import ZooError
 from zoo.files import write_json
 from zoo.progress import IS_FIRST_PROCESS, say
-from zoo.recipe import Recipe
+from zoo.recipe import Recipe, TreeRecipe
 from zoo.tables.formats import write_formats
 from zoo.tables.summary import Cell, summarise
 from zoo.tables.table import Table
-from zoo.train.experiment import run_training
+from zoo.train.experiment import load_dataset, load_plugins
 from zoo.train.folder import RunFolder, locked
+from zoo.train.trees import run_any
 
 
 def run_table(table: Table) -> dict[str, Any]:
@@ -19,6 +20,9 @@ def run_table(table: Table) -> dict[str, Any]:
     recipes, folder = table.cells(), RunFolder(table.out)
     if folder.identity.exists():
         raise ZooError(f"{table.out} holds a single run. Set out to another folder.")
+    for seeds in list(recipes.values())[:1]:  # a fault in the data is not each cell's to report
+        load_plugins(seeds[0])
+        load_dataset(seeds[0].data)
     with locked(table.out) if IS_FIRST_PROCESS else nullcontext():
         cells = {name: [_run_cell(name, each) for each in seeds] for name, seeds in recipes.items()}
         summary = summarise(table, cells)
@@ -33,10 +37,10 @@ def run_table(table: Table) -> dict[str, Any]:
     return summary
 
 
-def _run_cell(row: str, recipe: Recipe) -> Cell:
+def _run_cell(row: str, recipe: Recipe | TreeRecipe) -> Cell:
     say(f"\n{row}, seed {recipe.seed}")
     try:
-        return Cell(recipe, result=run_training(recipe))
+        return Cell(recipe, result=run_any(recipe))
     except Exception as error:
         cause = str(error) if isinstance(error, ZooError) else f"{type(error).__name__}: {error}"
         say(f"Failed: {cause}")

@@ -3,7 +3,7 @@
 from statistics import mean, stdev
 from typing import Any, NamedTuple
 
-from zoo.recipe import Recipe
+from zoo.recipe import Recipe, TreeRecipe
 from zoo.tables.table import Row, Table
 
 SPLITS = ("train", "valid", "test")
@@ -12,7 +12,7 @@ Summary = dict[str, Any]
 
 
 class Cell(NamedTuple):
-    recipe: Recipe
+    recipe: Recipe | TreeRecipe
     result: dict[str, Any] = {}
     error: str | None = None
 
@@ -23,21 +23,31 @@ def summarise(table: Table, cells: dict[str, list[Cell]]) -> Summary:
     rows = [
         _row(name, row, cells.get(name, []), metric) for name, row in table.shown_rows().items()
     ]
-    trivial = done[0].result["trivial"] if done else {}
+    trivial: dict[str, list[float]] = {}  # it varies only between folds
+    for cell in done:
+        for split, scores in cell.result["trivial"].items():
+            trivial.setdefault(split, []).append(scores[metric])
     notes = [table.note] if table.note else []
+    notes += ["Each seed is one fold of a cross-validation."] * table.seed_is_fold
     notes += _differences(table, done[0]) if table.paper and done else []
     notes += [f"{row['label']}: {error}" for row in rows for error in row["errors"]]
-    for split, targets in done[0].result["left_out"].items() if done else ():
-        notes.append(f"Left out of the {split} mean, for lack of a class: {', '.join(targets)}.")
+    notes += left_out_notes(done[0].result) if done else []
     return {
         "title": table.title,
         "metric": metric,
         "published_split": table.paper.split if table.paper else None,
         "rows": rows,
-        "trivial": {split: scores.get(metric) for split, scores in trivial.items()},
+        "trivial": {split: mean(values) for split, values in trivial.items()},
         "notes": notes,
         "failed": sum(len(row["errors"]) for row in rows),
     }
+
+
+def left_out_notes(result: dict[str, Any]) -> list[str]:
+    return [
+        f"Left out of the {split} mean, having one class or no labels there: {', '.join(targets)}."
+        for split, targets in result["left_out"].items()
+    ]
 
 
 def _row(name: str, row: Row, cells: list[Cell], metric: str) -> dict[str, Any]:

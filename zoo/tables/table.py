@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from zoo.errors import ZooError, unknown
-from zoo.recipe import FREE_KEYS, Job, Recipe, Section
+from zoo.recipe import FREE_KEYS, Job, Recipe, Section, TreeRecipe, parse_run
 from zoo.recipe_files import Tree, flatten, merge
 
-RUN_KEYS = ("data", "model", "train", "init", "pretrain")
+RUN_KEYS = ("data", "model", "train", "init", "pretrain", "trees")
 
 
 class Row(Section):
@@ -36,6 +36,7 @@ class Table(Job):
     note: str | None = None
     paper: Paper | None = None
     seeds: Annotated[list[NonNegativeInt], Field(min_length=1)] = [0]
+    seed_is_fold: bool = False
     base: Tree = {}
     rows: Annotated[dict[str, Row], Field(min_length=1)]
     only: list[str] | None = None
@@ -72,12 +73,12 @@ class Table(Job):
     def shown_rows(self) -> dict[str, Row]:
         return {name: row for name, row in self.rows.items() if name in (self.only or self.rows)}
 
-    def cells(self) -> dict[str, list[Recipe]]:
+    def cells(self) -> dict[str, list[Recipe | TreeRecipe]]:
         """For each row that is run, a recipe for each seed."""
         rows = {name: row for name, row in self.shown_rows().items() if not row.quoted}
         return {name: [self._cell(name, seed) for seed in self.seeds] for name in rows}
 
-    def _cell(self, name: str, seed: int) -> Recipe:
+    def _cell(self, name: str, seed: int) -> Recipe | TreeRecipe:
         row = self.rows[name].model_extra or {}
         # A row that is a whole recipe, as one with `extends` is, takes nothing from the base.
         tree = row if row.keys() >= {"data", "model", "train"} else merge(self.base, row)
@@ -86,13 +87,19 @@ class Table(Job):
             every_row.pop("pretrain", None)
             if any(getattr(other, "pretrain", None) for other in self.rows.values()):
                 every_row.pop("init", None)
-        tree = merge(tree, every_row)
+        tree = merge(
+            tree,
+            every_row
+            | ({"data": {**every_row.get("data", {}), "fold": seed}} if self.seed_is_fold else {}),
+        )
+        for key in ("model", "train") if "trees" in row else ("trees",):
+            tree.pop(key, None)
         if isinstance(tree.get("pretrain"), dict):  # once for all seeds
             tree["pretrain"] = {"out": folder / "pretrain", **tree["pretrain"]}
         own: dict[str, Any] = {"out": folder / f"seed{seed}", "seed": seed}
         own["plugins"] = [*self.plugins, *tree.get("plugins", [])]
         try:
-            return Recipe.parse(tree | own)
+            return parse_run(tree | own)
         except ZooError as error:
             raise ZooError(f"Row {name}: {error}") from None
 

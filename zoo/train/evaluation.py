@@ -1,5 +1,6 @@
 """Running a model over rows, and the scores and files that finish a run."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from zoo.models import Model
 from zoo.train.metrics import scorable, scores
 from zoo.train.tasks import Task
 
+INTERVAL_LEVEL = 0.9
 TRAIN_SAMPLE = 10_000  # rows scored of the training split, or as many as validation has
 
 
@@ -54,14 +56,34 @@ def summarise(
     result: dict[str, Any] = {"metric": task.metric, "metrics": {}, "trivial": {}, "left_out": {}}
     for split, (rows, predicted) in predictions.items():
         labels = data.labels[rows]
-        if found := scores(labels, predicted, task.kind):
-            result["metrics"][split] = found
+        if scorable(labels, task.metric).any():
+            result["metrics"][split] = scores(labels, predicted, task.metrics)
             result["trivial"][split] = scores(
-                labels, np.broadcast_to(guess, predicted.shape), task.kind
+                labels, np.broadcast_to(guess, predicted.shape), task.metrics
             )
-            if left_out := np.array(task.targets)[~scorable(labels, task.metric)].tolist():
-                result["left_out"][split] = left_out
+        left_out = np.array(task.targets)[~scorable(labels, task.metric)].tolist()
+        if left_out and not np.isnan(labels).all():
+            result["left_out"][split] = left_out
     return result | {"graphs": len(data.store), "unreadable": len(data.store.failures)}
+
+
+def calibrate(
+    data: Dataset, predictions: dict[str, tuple[np.ndarray, np.ndarray]]
+) -> dict[str, Any]:
+    """Split conformal intervals from the validation errors, and their coverage of the test rows."""
+    errors = {
+        split: np.abs(values - data.labels[rows]) for split, (rows, values) in predictions.items()
+    }
+    half_widths = []
+    for column in errors["valid"].T:
+        known = np.sort(column[~np.isnan(column)])
+        rank = math.ceil(INTERVAL_LEVEL * (len(known) + 1))
+        half_widths.append(float(known[rank - 1]) if rank <= len(known) else None)
+    interval: dict[str, Any] = {"level": INTERVAL_LEVEL, "half_widths": half_widths}
+    excess = errors.get("test", errors["valid"][:0]) - np.array(half_widths, float)
+    if len(excess := excess[~np.isnan(excess)]):
+        interval["test_coverage"] = float((excess <= 0).mean())
+    return interval
 
 
 def write_submissions(

@@ -19,11 +19,10 @@ from zoo.models import Model, build, saving
 from zoo.progress import say
 from zoo.recipe import Job, Named, Recipe
 from zoo.train import devices
-from zoo.train.evaluation import predict_splits, summarise, write_submissions
+from zoo.train.evaluation import calibrate, predict_splits, summarise, write_submissions
 from zoo.train.folder import RunFolder, locked
 from zoo.train.learner import Learner
 from zoo.train.loop import Trainer
-from zoo.train.metrics import scorable
 from zoo.train.schedules import total_steps
 from zoo.train.tasks import Task
 
@@ -57,7 +56,7 @@ def run_training(recipe: Recipe) -> Result:
         parameters = sum(p.numel() for p in model.parameters())
         say(
             f"{recipe.model.name} ({parameters:,} parameters) on {recipe.data.name} "
-            f"({len(data.rows('train')):,} training graphs), {fabric.world_size} x "
+            f"with {fabric.world_size} x "
             f"{' '.join(devices.choose_hardware(recipe.train, native_dgl))}"
         )
         learner = Learner(fabric, model, data, task, recipe.train)
@@ -104,11 +103,6 @@ def _dataset_factory(section: Named) -> Callable[[], Any]:
 
 def prepare(recipe: Recipe, data: Dataset) -> tuple[Task, Model]:
     task = Task.of(data, recipe.train.metric, recipe.train.scale_targets)
-    if not scorable(data.labels[data.rows("valid")], task.metric).any():
-        raise ZooError(
-            f"The validation rows cannot be scored by {task.metric}: they have no labels, or only "
-            "one class. Use another split, or more rows."
-        )
     torch.manual_seed(recipe.seed)
     return task, build(recipe.model.name, data.features, task.outputs, **recipe.model.options)
 
@@ -121,9 +115,18 @@ def claimed(recipe: Job, data: Dataset, inputs: dict[str, str]) -> Iterator[Resu
         folder.claim(recipe, inputs)
         if result := folder.read_result():
             say(f"{recipe.out} is already finished.")
-        elif data.store.failures:
-            _report_unreadable(data, recipe.out / "unreadable.csv")
+        else:
+            _describe(data, recipe.out)
         yield result
+
+
+def _describe(data: Dataset, out: Path) -> None:
+    classes = f" ({', '.join(data.classes[:10])})" if data.classes else ""
+    targets = ", ".join(data.targets) if len(data.targets) < 5 else f"{len(data.targets)} targets"
+    sizes = ", ".join(f"{len(data.rows(split)):,} {split}" for split in data.splits)
+    say(f"Task: {data.kind}{classes}, for {targets}. Rows: {sizes}.")
+    if data.store.failures:
+        _report_unreadable(data, out / "unreadable.csv")
 
 
 def _report_unreadable(data: Dataset, path: Path) -> None:
@@ -133,11 +136,11 @@ def _report_unreadable(data: Dataset, path: Path) -> None:
         for split, rows in data.splits.items()
         for row in rows[data.store.sizes[rows] == 0].tolist()
     }
-    lines = ((row, split_of.get(row, ""), why) for row, why in failures.items())
-    write_csv(path, [("row", "split", "reason"), *lines])
+    lines = ((*data.origin(row), split_of.get(row, ""), why) for row, why in failures.items())
+    write_csv(path, [("row", "smiles", "split", "reason"), *lines])
     row, why = next(iter(failures.items()))
     say(
-        f"{len(failures):,} of {len(data.store):,} rows could not be read (row {row}: {why}). They "
+        f"{len(failures):,} of {len(data.store):,} rows could not be read (row {data.origin(row)[0]}: {why}). They "
         f"are left out of training and scores, no other row moves, and {path} lists them."
     )
 
@@ -147,6 +150,10 @@ def finish(
 ) -> Result:
     write_submissions(folder.path, data, predictions)
     result = summarise(data, task, predictions) | facts
+    if task.kind == "regression":
+        result["interval"] = calibrate(data, predictions)
+        interval = {key: result["interval"][key] for key in ("level", "half_widths")}
+        saving.write(folder.model, saving.read_config(folder.model) | {"interval": interval})
     write_json(folder.result, result)  # last, since it marks the run as finished
     return result
 

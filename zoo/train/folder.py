@@ -49,7 +49,9 @@ class RunFolder:
         """
         keys = flatten(recipe.tree())
         ours = {
-            k: v for k, v in keys.items() if k not in FREE_KEYS and not k.startswith("pretrain")
+            k: v
+            for k, v in keys.items()
+            if k not in FREE_KEYS and not k.startswith(("pretrain", "ensemble"))
         }
         work = (self.checkpoint, self.model, self.result)
         if not self.identity.exists():

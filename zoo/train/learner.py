@@ -1,6 +1,7 @@
 """A model with its optimiser on a device: one step of training, and predictions for scoring."""
 
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ Work = tuple[np.ndarray, list[Piece]]  # a global batch's rows, and this process
 class Learner:
     def __init__(self, fabric: Fabric, model: Model, data: Dataset, task: Task, train: Train):
         self.fabric, self.model, self.data, self.task, self.train = fabric, model, data, task, train
+        # What is validated and saved: the model itself, or a moving average of it
+        self.judged = deepcopy(model).to(fabric.device) if train.average else model
         self.wrapped = fabric.setup_module(model)
         self.loader = Loader(data.store, model, train.max_pairs, train.accumulate, train.workers)
         self.optimizers = make_optimizers(model, train, choose_hardware(train, model.native_dgl)[1])
@@ -76,25 +79,37 @@ class Learner:
             return norm.nan_to_num(0, 0)
         return norm
 
+    @torch.no_grad()
+    def update_average(self, step: int, total: int) -> None:
+        if self.judged is not self.model:
+            horizon = max(min(step / 3, self.train.average * total), 1)  # short at first
+            ours, theirs = (
+                [x for x in (*model.parameters(), *model.buffers()) if x.is_floating_point()]
+                for model in (self.judged, self.model)
+            )
+            torch._foreach_lerp_(ours, theirs, 1 / horizon)
+
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """Each process takes a share of the rows, and all get the whole result."""
         if self.fabric.world_size > 1:
-            for buffer in self.model.buffers():  # batch norm's statistics differ between them
+            for buffer in self.judged.buffers():  # batch norm's statistics differ between them
                 torch.distributed.broadcast(buffer, 0)
         shard, train = self._shard(rows), self.train
-        outputs = model_outputs(self.model, self.data.store, shard, train.max_pairs, train.workers)
+        outputs = model_outputs(self.judged, self.data.store, shard, train.max_pairs, train.workers)
         self.model.train()
         return self.task.decode(torch.cat(gather(self.fabric, outputs)))
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "model": self.model.state_dict(),
+            "judged": self.judged.state_dict(),
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "scaler": self.scaler.state_dict() if self.scaler else None,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.model.load_state_dict(state["model"])
+        self.judged.load_state_dict(state["judged"])
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
         if self.scaler and state["scaler"]:

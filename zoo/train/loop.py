@@ -64,7 +64,7 @@ class Trainer:
             progress("step", self.total, "graphs", self.status.step) as bar,
         ):
             self._loop(signals, bar)
-        self.learner.model.load_state_dict(self.best_weights)
+        self.learner.judged.load_state_dict(self.best_weights)
         on_first_rank(self.fabric, self._save_model)
         if self.tensorboard:
             self.tensorboard.finalize("success")
@@ -78,6 +78,7 @@ class Trainer:
             step = status.step = status.step + 1
             self._seed_step()
             self.unchecked.append(self.learner.step(work, self._lr()))
+            self.learner.update_average(step, self.total)
             bar.advance(1, len(work[0]))
             validate = step % self.eval_every == 0 or step == self.total
             log = validate or step % train.log_every == 0
@@ -148,7 +149,7 @@ class Trainer:
         if status.best is None or sign * value < sign * status.best:
             status.best, status.best_step = value, status.step
             status.since_best = status.since_decay = 0
-            weights = self.learner.model.state_dict()
+            weights = self.learner.judged.state_dict()
             self.best_weights = {name: w.to("cpu", copy=True) for name, w in weights.items()}
         if train.schedule == "plateau" and status.since_decay > train.patience:
             status.plateaus, status.since_decay = status.plateaus + 1, 0

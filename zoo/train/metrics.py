@@ -1,5 +1,6 @@
 """Scores of predictions. Each is a mean over the targets, and ignores missing labels."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -7,6 +8,10 @@ import numpy as np
 
 METRICS = {"regression": ("mae", "rmse"), "binary": ("rocauc", "ap"), "multiclass": ("accuracy",)}
 LOWER_IS_BETTER = ("mae", "rmse")
+
+
+def metrics_of(kind: str, classes: Sequence[str]) -> tuple[str, ...]:
+    return ("rocauc",) * (len(classes) == 2) + METRICS[kind]
 
 
 def scorable(labels: np.ndarray, metric: str) -> np.ndarray:
@@ -26,14 +31,16 @@ def score(labels: np.ndarray, predictions: np.ndarray, metric: str) -> float:
     if metric == "accuracy":
         hits = np.where(np.isnan(labels), np.nan, predictions.argmax(axis=2) == labels)
         return float(np.nanmean(hits, axis=0).mean())
+    if predictions.ndim == 3:  # two named classes
+        predictions = predictions[..., 1]
     evaluator = _ogb_evaluator(metric)
     evaluator.num_tasks = labels.shape[1]
     return float(evaluator.eval({"y_true": labels, "y_pred": predictions})[metric])
 
 
-def scores(labels: np.ndarray, predictions: np.ndarray, kind: str) -> dict[str, float]:
-    """Every metric of this kind of task that the labels allow."""
-    return {m: score(labels, predictions, m) for m in METRICS[kind] if scorable(labels, m).any()}
+def scores(labels: np.ndarray, predictions: np.ndarray, metrics: Sequence[str]) -> dict[str, float]:
+    """Those of the metrics that the labels allow."""
+    return {m: score(labels, predictions, m) for m in metrics if scorable(labels, m).any()}
 
 
 @cache

@@ -10,7 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from zoo.data.dataset import Dataset, Kind
 from zoo.errors import ZooError
-from zoo.train.metrics import METRICS, scorable
+from zoo.train.metrics import metrics_of, scorable
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,27 @@ class Task:
     @classmethod
     def of(cls, data: Dataset, metric: str | None = None, scale: bool = True) -> "Task":
         """Scaling comes from the training rows alone."""
-        metric = metric or str(data.metric)
-        if metric not in METRICS[data.kind]:
-            choices = " or ".join(METRICS[data.kind])
+        allowed = metrics_of(data.kind, data.classes)
+        metric = metric or data.metric or allowed[0]
+        if metric not in allowed:
+            choices = " or ".join(allowed)
             raise ZooError(f"The metric of a {data.kind} task is {choices}, not {metric}.")
         train = data.labels[data.rows("train")]
         _check_labels(data, train)
+        if not scorable(data.labels[data.rows("valid")], metric).any():
+            raise ZooError(
+                f"The validation rows cannot be scored by {metric}: they have no labels, or only "
+                "one class. Use another split, or more rows."
+            )
         mean, std = np.zeros(train.shape[1]), np.ones(train.shape[1])
         if scale and data.kind == "regression":
             mean, std = np.nanmean(train, axis=0), np.nanstd(train, axis=0)
         targets, classes = list(data.targets), list(data.classes)
         return cls(data.kind, targets, metric, classes, mean.tolist(), std.tolist())
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return metrics_of(self.kind, self.classes)
 
     @property
     def outputs(self) -> int:

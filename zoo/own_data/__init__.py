@@ -1,0 +1,1 @@
+"""From a chemist's file to a trained model and its report."""
