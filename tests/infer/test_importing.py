@@ -60,7 +60,7 @@ def test_by_name_from_a_loopback_hub(monkeypatch, tmp_path):
 
 class MakesAFolder:
     def __reduce__(self):
-        return Path.mkdir, (Path("made"),)
+        return os.makedirs, ("made",)
 
 
 def test_a_fairseq_checkpoint_is_read_and_not_run():

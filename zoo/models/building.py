@@ -89,16 +89,20 @@ def as_options(spec: Spec) -> dict[str, Any]:
     """The name and options that resolve to this spec."""
     if "options" in spec:
         return {"name": spec["name"], **spec["options"]}
-    options = {"name": spec["name"]}
+    parts = [*spec["embeddings"], *spec["biases"], spec["encoder"], spec["readout"], spec["head"]]
+    # Options that the parts agree on go to the top, where the caller's own can replace them.
+    shared = {
+        key: value
+        for part in parts
+        for key, value in part.items()
+        if all(other.get(key, value) == value for other in parts)
+    }
 
-    def without_shared(part: Spec) -> Spec:
-        options.update({key: part[key] for key in SHARED if key in part})
-        return {key: value for key, value in part.items() if key not in SHARED}
+    def own(part: Spec) -> Spec:
+        return {key: value for key, value in part.items() if key not in shared}
 
-    for slot in SLOTS:
-        part = spec[slot]
-        options[slot] = [*map(without_shared, part)] if slot in LIST_SLOTS else without_shared(part)
-    return options
+    slots = {s: [*map(own, spec[s])] if s in LIST_SLOTS else own(spec[s]) for s in SLOTS}
+    return {"name": spec["name"], **shared, **slots}
 
 
 def from_spec(spec: Spec) -> Model:
