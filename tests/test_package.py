@@ -62,12 +62,19 @@ def test_a_built_wheel_runs_the_quickstart_from_any_folder():
         [*pip, "install", "--no-deps", "--target=site", *Path().glob("*.whl")], check=True
     )
     shutil.rmtree("source")
-    env = os.environ | {"PYTHONPATH": str(Path("site").resolve()), "NUMBA_CACHE_DIR": "compiled"}
+    for folder in ("kernels", "graph", "data"):  # as if read-only, which binds root too
+        shutil.rmtree(f"site/zoo/{folder}/__pycache__", ignore_errors=True)
+        Path(f"site/zoo/{folder}/__pycache__").touch()
+    env = os.environ | {
+        "PYTHONPATH": str(Path("site").resolve()),
+        "XDG_CACHE_HOME": str(Path("home").resolve()),
+    }
     changes = ["data.limit=200", "train={steps: 2, batch_size: 4, precision: fp32}"]
     subprocess.run(
         [sys.executable, "site/bin/zoo", "run", "quickstart", *changes], env=env, check=True
     )
     assert result_of("runs/quickstart")["steps"] == 2
+    assert sys.platform != "linux" or list(Path("home/numba").rglob("attention_cpu.*.nbc"))
     assert Path("site/zoo/recipes/tables/table1.yaml").exists()
 
 

@@ -108,6 +108,7 @@ class Flag(Section):
 class Train(Section):
     steps: PositiveInt | None = None
     epochs: PositiveFloat | None = None
+    min_steps: PositiveInt = 1
     batch_size: PositiveInt = 256
     accumulate: PositiveInt = 1
     max_pairs: PositiveInt | None = None
@@ -133,6 +134,7 @@ class Train(Section):
     metric: Metric | None = None
     scale_targets: bool = True
     eval_every: PositiveInt | None = None
+    eval_from: Fraction = 0.0
 
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     accelerator: Literal["auto", "cpu", "cuda"] = "auto"

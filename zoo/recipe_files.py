@@ -14,8 +14,14 @@ Tree = dict[str, Any]
 
 _PACKAGE = Path(__file__).parent
 BUNDLED = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "recipes"
-# Setting one of a pair drops the other, if that was inherited.
-_RIVALS = {"steps": "epochs", "epochs": "steps", "init": "pretrain", "pretrain": "init"}
+# An inherited key is dropped when its rival is set.
+_RIVALS = {
+    "steps": "epochs",
+    "epochs": "steps",
+    "min_steps": "epochs",
+    "init": "pretrain",
+    "pretrain": "init",
+}
 
 
 class _Loader(yaml.SafeLoader):

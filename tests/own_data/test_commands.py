@@ -116,8 +116,9 @@ def test_explain_writes_each_form(cli, fitted, suffix):
 def test_fine_tuning_keeps_the_architecture_and_the_new_units(cli, fitted):
     table().assign(z=lambda rows: rows["<y>"] / -1e4).to_csv("b.csv")
     arguments = ["b.csv", "--target", "z", "--split", "random", "--out", "run", "train.lr=2e-3"]
-    cli("fit", *arguments, "--init", fitted / "members/0")
+    cli("fit", *arguments, "model.dropout=0.05", "--init", fitted / "members/0")
     assert zoo.load("run").model.width == 32
+    assert zoo.load("run").model.spec["encoder"]["dropout"] == 0.05
     assert zoo.load("run").predict(["OCCO"]).item() == pytest.approx(-0.11, abs=0.005)
 
 

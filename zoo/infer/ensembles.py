@@ -17,12 +17,12 @@ from zoo.train.trees import run_any
 
 def run_ensemble(recipe: EnsembleRecipe) -> Result:
     load_plugins(recipe)
+    if RunFolder(recipe.out).holds_a_single_run():  # found before the members are trained
+        raise ZooError(f"{recipe.out} holds another run. Set out to another folder.")
     trained = [run_any(member.recipe) for member in recipe.ensemble if member.recipe]
     sources = [
         saving.model_folder(m.recipe.out if m.recipe else str(m.model)) for m in recipe.ensemble
     ]
-    if any(source.is_relative_to(recipe.out / "model") for source in sources):
-        raise ZooError(f"{recipe.out} is both a member and the output. Set out to another folder.")
     weights = [member.weight for member in recipe.ensemble]
     ensemble = Ensemble([load(source) for source in sources], weights)
     data, folder = load_dataset(recipe.data), RunFolder(recipe.out)

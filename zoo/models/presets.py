@@ -76,6 +76,8 @@ PRESETS = {
         16,
         embeddings=["node_features", "centrality", "atom_descriptors"],
         local_messages=True,
+        dropout=0,
+        attention_dropout=0,
         readout="pooled",
         **_FITTED_TABLES,
     ),

@@ -11,15 +11,17 @@ from zoo.tables.formats import write_formats
 from zoo.tables.summary import Cell, summarise
 from zoo.tables.table import Table
 from zoo.train.experiment import load_dataset, load_plugins
-from zoo.train.folder import RunFolder, locked
+from zoo.train.folder import RunFolder, locked, refuse_other_files
 from zoo.train.trees import run_any
 
 
 def run_table(table: Table) -> dict[str, Any]:
     """Finished cells are read, not run. A cell that fails is recorded, and the rest go on."""
-    recipes, folder = table.cells(), RunFolder(table.out)
-    if folder.identity.exists():
-        raise ZooError(f"{table.out} holds a single run. Set out to another folder.")
+    recipes = table.cells()
+    if not (table.out / "table.json").exists():
+        refuse_other_files(
+            table.out, ["table.md", "table.csv", "table.tex", "report.html", "run.json"]
+        )
     for seeds in list(recipes.values())[:1]:  # a fault in the data is not each cell's to report
         load_plugins(seeds[0])
         load_dataset(seeds[0].data)
@@ -31,9 +33,9 @@ def run_table(table: Table) -> dict[str, Any]:
             from zoo.tables.report import write_report  # matplotlib
 
             _refuse_to_replace_a_table(table, outcomes)
+            write_json(table.out / "table.json", summary)  # first: it marks the rest as ours
             write_formats(table.out, summary)
             write_report(table, summary, cells)
-            write_json(table.out / "table.json", summary)
     return summary
 
 

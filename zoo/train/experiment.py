@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +87,13 @@ def load_plugins(recipe: Job) -> None:
 
 
 def load_dataset(section: Named) -> Dataset:
+    return loaded_dataset(section.model_dump_json())
+
+
+@lru_cache(2)
+def loaded_dataset(section_json: str) -> Dataset:
+    """The runs of one job share it. Each new job clears it, since files may have changed."""
+    section = Named.model_validate_json(section_json)
     data = _dataset_factory(section)()
     if not isinstance(data, Dataset):
         raise ZooError(f"The dataset {section.name!r} should return a zoo.Dataset.")

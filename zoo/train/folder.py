@@ -5,7 +5,7 @@ import json
 import os
 import pickle
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from zoo.recipe import FREE_KEYS, Job
 from zoo.recipe_files import dump, flatten
 
 FORMAT = 1
+REPORTS = ("report.html", "split.csv", "unreadable.csv", "table.json")
 
 
 @contextmanager
@@ -33,6 +34,14 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def refuse_other_files(folder: Path, names: Iterable[str]) -> None:
+    for name in names:
+        if (folder / name).exists():
+            raise ZooError(
+                f"{folder / name} is not this recipe's, and would be overwritten. Set another out."
+            )
 
 
 class RunFolder:
@@ -55,13 +64,16 @@ class RunFolder:
         }
         work = (self.checkpoint, self.model, self.result)
         if not self.identity.exists():
-            for path in (*work, self.recipe, self.log):
-                if path.exists():
-                    raise ZooError(f"{path} would be overwritten. Set out to another folder.")
+            refuse_other_files(
+                self.path, [*(path.name for path in (*work, self.recipe, self.log)), *REPORTS]
+            )
         elif any(path.exists() for path in work):
             return self._compare(ours, inputs)
         write_json(self.identity, {"format": FORMAT, "recipe": ours, "inputs": inputs})
         write_text(self.recipe, dump(recipe.tree()))
+
+    def holds_a_single_run(self) -> bool:
+        return self.checkpoint.exists() or (self.model / "model.safetensors").exists()
 
     def _compare(self, ours: dict[str, Any], inputs: dict[str, str]) -> None:
         stored = _read_json(self.identity)

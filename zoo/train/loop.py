@@ -80,7 +80,8 @@ class Trainer:
             self.unchecked.append(self.learner.step(work, self._lr()))
             self.learner.update_average(step, self.total)
             bar.advance(1, len(work[0]))
-            validate = step % self.eval_every == 0 or step == self.total
+            due = step % self.eval_every == 0 and step >= train.eval_from * self.total
+            validate = due or step == self.total
             log = validate or step % train.log_every == 0
             save = bool(train.checkpoint_every and step % train.checkpoint_every == 0)
             if not (log or save or step % sync_every == 0):

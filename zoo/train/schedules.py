@@ -6,7 +6,9 @@ FINAL_LR = 1e-9
 
 
 def total_steps(train: Train, rows: int) -> int:
-    return train.steps or max(round((train.epochs or 0) * steps_per_epoch(train, rows)), 1)
+    return train.steps or max(
+        round((train.epochs or 0) * steps_per_epoch(train, rows)), train.min_steps
+    )
 
 
 def steps_per_epoch(train: Train, rows: int) -> int:
