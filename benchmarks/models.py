@@ -87,3 +87,5 @@ if __name__ == "__main__":
     for case in (case for suite in arguments.suites for case in SUITES[suite]):
         if arguments.only in str(case):
             compare(case, arguments.steps, ["zoo", *([] if arguments.no_peers else case.peers())])
+    for name in ("zoo", "dgl", "pyg", "transformers"):
+        process_of(name).shutdown()

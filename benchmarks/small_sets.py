@@ -105,7 +105,8 @@ def report():
     for name, tool in product(SETS, FINISHED):
         for out in FOLDER.glob(f"{tool}-{name}-*"):
             if (out / FINISHED[tool]).exists():
-                times = {"seconds": float(file.read_text()) for file in out.glob("seconds")}
+                timed = out / "seconds"
+                times = {"seconds": float(timed.read_text())} if timed.exists() else {}
                 records += [
                     (name, *item, tool)
                     for item in (errors_on_test(tool, name, out) | times).items()

@@ -31,6 +31,8 @@ PARALLEL_FROM = 12_000  # molecules; fewer take less time than starting the work
 
 # RDKit silently stops at a space, a line break or a non-ASCII character.
 _WHOLE_SMILES = re.compile(r"[!-~]+(?: +\|[ -~]*\|)?")
+_STEREO_OR_HYDROGEN = re.compile(r"[@/\\|]|\[\d*(?:H(?![a-z])|#)")
+_ALL = Chem.SanitizeFlags.SANITIZE_ALL
 _ATOM_MAP = re.compile(r":\d+\]")
 
 Failures = dict[int, str]  # row -> why it could not be read
@@ -113,8 +115,14 @@ def _parse(text: str) -> Chem.Mol:
         atoms = len(re.findall(r"\[(?!H\])[^]]*\]|Cl|Br|[BCNOPSFIbcnops*]", text.split()[0]))
         if atoms > MAX_NODES:
             raise ZooError(f"it has {atoms:,} atoms; the limit is {MAX_NODES:,}")
-    molecule = Chem.MolFromSmiles(text)
-    if molecule is None or not molecule.GetNumAtoms():
+    # With no hydrogen atoms to remove and no stereo to assign, sanitizing is all that is needed.
+    is_plain = not _STEREO_OR_HYDROGEN.search(text)
+    molecule = Chem.MolFromSmiles(text, not is_plain)
+    if (
+        not molecule
+        or not molecule.GetNumAtoms()
+        or (is_plain and Chem.SanitizeMol(molecule, _ALL, True))
+    ):
         unchecked = Chem.MolFromSmiles(text, sanitize=False)
         problems = Chem.DetectChemistryProblems(unchecked) if unchecked else ()
         raise ZooError(problems[0].Message().strip() if problems else "it is not valid SMILES")
