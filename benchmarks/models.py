@@ -81,11 +81,12 @@ if __name__ == "__main__":
     parser.add_argument("suites", nargs="*", default=["small"], help=", ".join(SUITES))
     parser.add_argument("--only", default="", help="cases whose name has this text")
     parser.add_argument("--steps", type=int, default=3)
-    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--peers", nargs="*", help="only these; two at once can exhaust memory")
     arguments = parser.parse_args()
     print("| Case | zoo | Peers | Ratio | Share of the limit |\n|:--|--:|:--|--:|--:|")
     for case in (case for suite in arguments.suites for case in SUITES[suite]):
         if arguments.only in str(case):
-            compare(case, arguments.steps, ["zoo", *([] if arguments.no_peers else case.peers())])
+            peers = case.peers() if arguments.peers is None else arguments.peers
+            compare(case, arguments.steps, ["zoo", *peers])
     for name in ("zoo", "dgl", "pyg", "transformers"):
         process_of(name).shutdown()

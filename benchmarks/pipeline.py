@@ -107,9 +107,9 @@ def memory():
 def epoch():
     """A whole epoch of `zoo run`, against its steps alone on batches that are already built."""
     for changes in (
-        ["data.limit=60000"],
+        ["data.limit=40000"],
         [
-            "data.limit=12000",
+            "data.limit=6000",
             "model.name=graphormer_small",
             "train.batch_size=256",
             "train.lr=1e-4",

@@ -73,13 +73,17 @@ def command(tool, name, seed, out):
 
 
 def run(tool, name, seed):
-    """The whole command's wall time, from an empty cache of graphs."""
-    out = FOLDER / f"{tool}-{name}-{seed}"
+    """Times the whole command, from an empty cache of graphs.
+
+    With OMP_NUM_THREADS=1, two runs can share the machine, so that records processor time.
+    """
+    out, one_thread = FOLDER / f"{tool}-{name}-{seed}", os.environ.get("OMP_NUM_THREADS") == "1"
+    clock = (lambda: sum(os.times()[2:4])) if one_thread else time.perf_counter
     with TemporaryDirectory() as cache:
-        env, began = os.environ | {"ZOO_CACHE": cache}, time.perf_counter()
+        env, began = os.environ | {"ZOO_CACHE": cache}, clock()
         subprocess.run(command(tool, name, seed, out), env=env, check=True, capture_output=True)
-    if "OMP_NUM_THREADS" not in os.environ:  # times count only with every core
-        (out / "seconds").write_text(str(time.perf_counter() - began))
+    figure = "processor seconds, one thread" if one_thread else "wall seconds"
+    (out / "time.json").write_text(json.dumps({figure: clock() - began}))
 
 
 def errors_on_test(tool, name, out):
@@ -105,8 +109,8 @@ def report():
     for name, tool in product(SETS, FINISHED):
         for out in FOLDER.glob(f"{tool}-{name}-*"):
             if (out / FINISHED[tool]).exists():
-                timed = out / "seconds"
-                times = {"seconds": float(timed.read_text())} if timed.exists() else {}
+                timed = out / "time.json"
+                times = json.loads(timed.read_text()) if timed.exists() else {}
                 records += [
                     (name, *item, tool)
                     for item in (errors_on_test(tool, name, out) | times).items()
