@@ -28,8 +28,8 @@ SUITES = {
         Case("graphormer_small", "pcqm", 1, "fp32", inference=True),
         Case("graphormer_small", "qm9", 256, "bf16"),
         Case("graphormer_small", "large", 32, "bf16"),
-        Case("graphormer_small", "thousand", 1, "bf16"),
     ],
+    "thousand": [Case("graphormer_small", "thousand", 1, "bf16")],  # with an empty --peers
 }
 
 

@@ -1,6 +1,6 @@
 """Everything around the training step.
 
-python -m benchmarks.pipeline [featurize] [structure] [memory] [epoch] [help] [scale]
+python -m benchmarks.pipeline [featurize] [structure] [memory] [epoch] [help] [scale] [predict] [outlier]
 """
 
 import os
@@ -25,6 +25,7 @@ from benchmarks.data import DATA, dataset, pcqm_rows, write_pcqm
 from benchmarks.peers.graphormers import collate
 from benchmarks.steps import Case, contender, seconds
 from zoo.data.cache import cached
+from zoo.data.datasets.qm9 import TABLE
 from zoo.data.molecules import PARALLEL_FROM
 from zoo.data.store import molecule_chunks
 from zoo.graph import Batch
@@ -34,7 +35,8 @@ from zoo.models.encoders.token_layout import token_layout
 from zoo.registry import lookup
 from zoo.run import read_job
 from zoo.train.devices import start_fabric
-from zoo.train.experiment import load_dataset, prepare
+from zoo.train.experiment import prepare
+from zoo.train.inputs import load_dataset
 from zoo.train.learner import Learner
 
 
@@ -175,6 +177,26 @@ def scale():
             print(
                 f"{workers} workers: {own[len(own) // 2]:,} MB half way, {own[-6:].max():,} MB at the end"
             )
+
+
+def predict():
+    """`zoo predict` with the quickstart's model, on 100,000 rows and on ten times as many."""
+    with TemporaryDirectory() as root:
+        zoo.run_recipe("quickstart", ["data.limit=500", "train.steps=1"], out=f"{root}/run")
+        for count in (100_000, 1_000_000):
+            pd.read_csv(TABLE).sample(count, replace=True, random_state=0).to_csv(f"{root}/in.csv")
+            arguments = f"predict {root}/run {root}/in.csv --out {root}/out.csv".split()
+            spent, samples = _watch([sys.executable, "-m", "zoo", *arguments])
+            print(f"{count:,} rows: {spent:.0f} s within {samples[:, 0].max():,} MB")
+
+
+def outlier():
+    """A step on 255 small molecules, on one of 500 atoms, and on both."""
+    data = zoo.Dataset.from_smiles([*pcqm_rows()["smiles"][:255], "NC(C)C(=O)" * 100], range(256))
+    model = zoo.build("graphormer_small")
+    for rows in (range(255), [255], range(256)):
+        graphs = data.store.batch(np.array(rows))
+        print(f"{len(rows)} molecules: {best_of(3, lambda: model(graphs).sum().backward()):.2f} s")  # noqa: B023
 
 
 if __name__ == "__main__":

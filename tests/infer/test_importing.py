@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import threading
 from argparse import Namespace
 from functools import partial
@@ -58,9 +59,9 @@ def test_by_name_from_a_loopback_hub(monkeypatch, tmp_path):
         server.server_close()
 
 
-class MakesAFolder:
+class CopiesAFile:
     def __reduce__(self):
-        return os.makedirs, ("made",)
+        return shutil.copy, ("checkpoint.pt", "made")
 
 
 def test_a_fairseq_checkpoint_is_read_and_not_run():
@@ -69,7 +70,7 @@ def test_a_fairseq_checkpoint_is_read_and_not_run():
     weights["encoder.lm_output_learned_bias"] = weights.pop("classifier.lm_output_learned_bias")
     weights["encoder.masked_lm_pooler.bias"] = torch.zeros(32)
     settings = {"model": Namespace(multi_hop_max_dist=3, pre_layernorm=True)}
-    extra = {"best": np.float64(0.1), "meter": MakesAFolder()}
+    extra = {"best": np.float64(0.1), "meter": CopiesAFile()}
     torch.save({"model": weights, "cfg": settings, "extra_state": extra}, "checkpoint.pt")
     assert_matches(zoo.import_weights("checkpoint.pt", "ours"), "pre_norm")
     assert not Path("made").exists()

@@ -9,6 +9,7 @@ from helpers import result_of, small_pcqm, write_ogb
 
 import zoo
 from benchmarks.data import write_zinc
+from zoo.run import read_job
 
 SMALL = ["train.steps=2", "train.batch_size=8", "seeds=[0]", "model.layers=2"]
 TABLE = """
@@ -95,6 +96,11 @@ def test_a_failed_cell_shows_its_cause_and_the_rest_go_on(cli):
     assert "not a multiple of heads" in Path("t/table.md").read_text()
     assert json.loads(Path("t/table.json").read_text())["failed"] == 1
     assert zoo.run_recipe("mine.yaml", out="t", seeds=[0])["failed"] == 0
+
+
+def test_an_override_of_one_row_beats_the_tables_own_budget():
+    cells = read_job("table1_qm9", ["rows.GCN.train.steps=7"]).cells()
+    assert (cells["GCN"][0].train.steps, cells["GIN"][0].train.steps) == (7, None)
 
 
 def test_a_dry_run_lists_the_cells_and_writes_nothing(cli):

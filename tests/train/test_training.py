@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import MOLECULES, TINY, log_of, result_of, same_weights, small
+from helpers import MOLECULES, TINY, batch_of, log_of, result_of, same_weights, small
 from toy_datasets import toy
 
 import zoo
@@ -192,5 +192,6 @@ def test_an_ensemble_is_the_weighted_mean():
         "ensemble_pcqm4m", ["data={name: qm9_gap, limit: 400}"], ensemble=members, out="c"
     )
     a, b, c = (zoo.load(name).predict(MOLECULES) for name in "abc")
+    np.testing.assert_allclose(zoo.load("c").predict(batch_of(MOLECULES)), c, atol=1e-5)
     np.testing.assert_allclose(c, (3 * a + b) / 4)
     assert result["parameters"] == result_of("a")["parameters"] + result_of("b")["parameters"]

@@ -78,7 +78,11 @@ def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
 
 
-def _flatten(graph: Arrays) -> Flat:
-    counts = np.array([[graph.nodes], [len(graph.src)]])
-    edges = np.stack([graph.src, graph.dst], axis=1)
-    return Flat(counts[0], counts[1], graph.node_feat, edges, graph.edge_feat)
+def _flatten(batch: Arrays) -> Flat:
+    owner = batch.graph_of_node[batch.src]
+    order, edge_counts = (
+        np.argsort(owner, kind="stable"),
+        np.bincount(owner, minlength=len(batch.sizes)),
+    )
+    edges = np.stack([batch.src, batch.dst], axis=1) - batch.starts[owner, None]
+    return Flat(batch.sizes, edge_counts, batch.node_feat, edges[order], batch.edge_feat[order])

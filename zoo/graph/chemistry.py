@@ -64,11 +64,18 @@ def atom_descriptors(arrays: Arrays) -> ndarray:
         for atoms, bonds in graphs_of(arrays):
             key = blake2b(atoms.tobytes() + bonds.tobytes(), digest_size=16).digest()
             if (values := _remembered.get(key)) is None:
-                values = _remembered[key] = _describe_atoms(to_molecule(atoms, bonds))
+                values = _remembered[key] = _describe(atoms, bonds)
                 if len(_remembered) > REMEMBERED:
                     _remembered.popitem(last=False)
             found.append(values)
     return np.concatenate(found)
+
+
+def _describe(atoms: ndarray, bonds: ndarray) -> ndarray:
+    try:
+        return _describe_atoms(to_molecule(atoms, bonds))
+    except (RuntimeError, ValueError):  # valid features need not make a molecule
+        return np.zeros((len(atoms), ATOM_DESCRIPTORS), np.float32)
 
 
 def _describe_atoms(molecule: Chem.Mol) -> ndarray:

@@ -10,8 +10,9 @@ from zoo.infer.predictor import Ensemble, load
 from zoo.models import saving
 from zoo.recipe import EnsembleRecipe
 from zoo.train.evaluation import predict_splits
-from zoo.train.experiment import Result, claimed, finish, load_dataset, load_plugins
 from zoo.train.folder import RunFolder
+from zoo.train.inputs import load_dataset, load_plugins
+from zoo.train.results import Result, claimed, finish
 from zoo.train.trees import run_any
 
 

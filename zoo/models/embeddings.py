@@ -4,7 +4,6 @@ import torch
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from zoo.errors import ZooError
 from zoo.graph import OGB_FEATURES, Batch, Features
 from zoo.graph.chemistry import ATOM_DESCRIPTORS, atom_descriptors
 from zoo.graph.spectral import laplacian_vectors
@@ -86,9 +85,10 @@ class AtomDescriptors(nn.Module):
         self, features: Features, width: PositiveInt, table_std: PositiveFloat | None = None
     ):
         super().__init__()
-        if features != OGB_FEATURES:
-            raise ZooError("atom_descriptors needs molecules with OGB's features.")
+        self.of_molecules = features == OGB_FEATURES
         self.columns = ColumnEmbedding(ATOM_DESCRIPTORS, width, std=table_std)
 
     def forward(self, batch: Batch) -> Tensor:
+        if not self.of_molecules:  # other graphs have none
+            return self.columns.weight.new_zeros(batch.nodes, self.columns.weight.shape[1])
         return self.columns(batch.structure(atom_descriptors))

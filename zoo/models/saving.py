@@ -80,12 +80,16 @@ def read_spec(folder: Path) -> Config:
 
 def load_for_fine_tuning(model: Model, folder: Path) -> None:
     """Load everything but the head."""
-    ours, theirs = _architecture(model.spec), _architecture(read_spec(folder))
-    if changed := [f"{k} is {theirs[k]} there and {ours[k]} here" for k in ours
-                   if theirs.get(k, ours[k]) != ours[k]]:  # fmt: skip
-        raise ZooError(f"The weights in {folder} do not fit this model: {'; '.join(changed)}.")
+    require_same_architecture(model.spec, read_spec(folder), folder)
     body = {name: w for name, w in read_weights(folder).items() if not name.startswith("head.")}
     load_weights(model, body | model.head.state_dict(prefix="head."), folder)
+
+
+def require_same_architecture(spec: Config, source_spec: Config, source: object) -> None:
+    ours, theirs = _architecture(spec), _architecture(source_spec)
+    changed = [key for key in ours if theirs.get(key, ours[key]) != ours[key]]
+    if causes := "; ".join(f"{key} is {theirs[key]} there and {ours[key]} here" for key in changed):
+        raise ZooError(f"The weights in {source} do not fit this model: {causes}.")
 
 
 def _architecture(spec: Config) -> Config:

@@ -13,8 +13,8 @@ from zoo.infer.drawing import draw
 from zoo.infer.predictor import load
 from zoo.tables.formats import score_grid, score_notes
 from zoo.tables.report import curves
-from zoo.train.experiment import load_dataset
 from zoo.train.folder import RunFolder
+from zoo.train.inputs import load_dataset
 from zoo.train.metrics import scorable
 
 TARGETS_PLOTTED, WORST_SHOWN = 12, 12

@@ -78,8 +78,8 @@ def _differences(table: Table, cell: Cell) -> list[str]:
             f"The data differs: ours is {data} ({graphs:,} graphs), and the published figures are "
             f"for {paper.data} ({paper.graphs:,}), so they are not comparable."
         )
-    if table.changed:
-        settings = ", ".join(f"{key}={value}" for key, value in table.changed.items())
+    if changes := table.changes():
+        settings = ", ".join(f"{key}={value}" for key, value in changes.items())
         notes.append(f"The budget or settings differ from the published runs: {settings}.")
     if paper.seeds and paper.seeds != len(table.seeds):
         notes.append(f"The published figures are over {paper.seeds} seeds.")

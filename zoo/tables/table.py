@@ -40,26 +40,18 @@ class Table(Job):
     base: Tree = {}
     rows: Annotated[dict[str, Row], Field(min_length=1)]
     only: list[str] | None = None
+    # Derived by `of`:
     every_row: Tree = {}  # the run keys at the top level, such as train.steps on the command line
-    changed: Tree = {}  # how the rows differ from the file's own
+    edits: Tree = {}  # the overrides of `base` and `rows`
 
     @classmethod
     def of(cls, tree: Tree, overrides: Tree) -> "Table":
-        for key in tree.keys() - {*cls.model_fields, *RUN_KEYS} | tree.keys() & {
-            "every_row",
-            "changed",
-        }:
-            raise unknown(
-                "key of a table:", key, {*cls.model_fields, *RUN_KEYS} - {"every_row", "changed"}
-            )
+        known = {*cls.model_fields, *RUN_KEYS} - {"every_row", "edits"}
+        for key in tree.keys() - known:
+            raise unknown("key of a table:", key, known)
         every_row = {key: tree.pop(key) for key in RUN_KEYS if key in tree}
         edits = {key: overrides[key] for key in ("base", "rows") if key in overrides}
-        changed = {
-            key: value
-            for key, value in flatten(every_row | edits).items()
-            if not any(f".{key}".endswith(f".{free}") for free in FREE_KEYS - {"init"})
-        }
-        table = cls.parse(tree | {"every_row": every_row, "changed": changed})
+        table = cls.parse(tree | {"every_row": every_row, "edits": edits})
         for name in set(table.only or ()) - table.rows.keys():
             raise unknown("row", name, table.rows)
         if len(set(table.seeds)) < len(table.seeds):
@@ -69,6 +61,14 @@ class Table(Job):
         if len({repr(seeds[0].data) for seeds in table.cells().values()}) > 1:
             raise ZooError("A table's rows must share their data. Set it in base.")
         return table
+
+    def changes(self) -> Tree:
+        """The settings in which the rows differ from their own recipes."""
+        return {
+            key: value
+            for key, value in flatten(self.every_row | self.edits).items()
+            if not any(f".{key}".endswith(f".{free}") for free in FREE_KEYS - {"init"})
+        }
 
     def shown_rows(self) -> dict[str, Row]:
         return {name: row for name, row in self.rows.items() if name in (self.only or self.rows)}
@@ -87,11 +87,10 @@ class Table(Job):
             every_row.pop("pretrain", None)
             if any(getattr(other, "pretrain", None) for other in self.rows.values()):
                 every_row.pop("init", None)
-        tree = merge(
-            tree,
-            every_row
-            | ({"data": {**every_row.get("data", {}), "fold": seed}} if self.seed_is_fold else {}),
-        )
+        edits = {k: v for k, v in self.edits.get("rows", {}).get(name, {}).items() if k in RUN_KEYS}
+        tree = merge(merge(tree, every_row), edits)
+        if self.seed_is_fold:
+            tree = merge(tree, {"data": {"fold": seed}})
         for key in ("model", "train") if "trees" in row else ("trees",):
             tree.pop(key, None)
         if isinstance(tree.get("pretrain"), dict):  # once for all seeds

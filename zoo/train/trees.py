@@ -22,8 +22,10 @@ from zoo.models import saving
 from zoo.progress import say
 from zoo.recipe import Recipe, TreeRecipe
 from zoo.train.evaluation import predict_splits
-from zoo.train.experiment import Result, claimed, finish, load_dataset, load_plugins, run_training
+from zoo.train.experiment import run_training
 from zoo.train.folder import RunFolder
+from zoo.train.inputs import load_dataset, load_plugins
+from zoo.train.results import Result, claimed, finish
 from zoo.train.tasks import Task
 
 PARALLEL_FROM = 1000  # molecules
