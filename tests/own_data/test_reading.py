@@ -23,7 +23,7 @@ TEXTS = {
     "tabs": CLEAN.replace(",", "\t"),
     "semicolons": 'id;SMILES;y\n007;C/C=C\\C#N;1,5\n8;"CC |$;R$|";-2,25\n9;CCO;NA\n',
     "spaces": CLEAN.replace(",", " , "),
-    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,\n"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,\n"),
     "title": "SMILES of batch 7\n\n" + CLEAN,
     "padded title": "Batch 7,,\n" + CLEAN,
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
@@ -55,7 +55,9 @@ def test_text_files(name):
 
 def test_xlsx_and_parquet():
     table = pd.DataFrame(ROWS, columns=["id", "smiles", "y"]).assign(y=[1.5, -2.25, None])
-    table.to_excel("a.xlsx", index=False, startrow=2)
+    with pd.ExcelWriter("a.xlsx") as book:
+        table[["id"]].to_excel(book, sheet_name="cover")
+        table.to_excel(book, sheet_name="data", index=False, startrow=2)
     assert_reads_as_clean("a.xlsx")
     duckdb.from_df(table.astype({"id": object, "smiles": object})).write_parquet("a.parquet")
     assert_reads_as_clean("a.parquet")

@@ -38,6 +38,7 @@ class MoleculeFile:
             Path(path).expanduser(),
             delimiter and delimiter.replace("\\t", "\t"),
         )
+        self.smiles_column = smiles_column
         if not self.path.is_file():
             raise ZooError(f"There is no file {self.path}.")
         if self.delimiter and len(self.delimiter) != 1:
@@ -87,11 +88,21 @@ class MoleculeFile:
     def smiles(self, row: Row) -> str:
         return "" if row.error else row.cells[self.structure]
 
+    def _reader(self) -> Iterator[Line]:
+        match Path(self.path.name.lower().removesuffix(".gz")).suffix:
+            case ".parquet" | ".pq":
+                return _parquet(self.path)
+            case ".xlsx" | ".xlsm" | ".xls" | ".ods":
+                return _workbook(self.path, self.smiles_column)
+            case ".sdf" | ".sd" | ".mol":
+                return _sdf(self.path)
+            case ".smi" | ".smiles":
+                return _smi(self.path)
+        return _delimited(self.path, self.delimiter)
+
     def _lines(self) -> Iterator[Line]:
-        suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
-        read = _READERS.get(suffix, lambda path: _delimited(path, self.delimiter))
         try:
-            for number, cells, error in read(self.path):
+            for number, cells, error in self._reader():
                 cells = [cell.strip() for cell in cells]
                 if any(cells) or error:
                     yield number, cells, error
@@ -133,13 +144,14 @@ def _delimited(path: Path, delimiter: str | None) -> Iterator[Line]:
             query = f"select Delimiter from sniff_csv(?, {options})"
             delimiter = duckdb.connect().execute(query, [_literal(path)]).fetchall()[0][0]
     with _text(path) as file:
-        number = 0
+        number = widest = 0
         try:
             for number, cells in enumerate(
                 csv.reader(file, delimiter=str(delimiter), skipinitialspace=True, strict=True), 1
             ):
                 # In a table of one column, "" is an empty cell where a bare line is a blank row.
-                yield number, cells, "there is no SMILES" if cells == [""] and number > 1 else ""
+                yield number, cells, "there is no SMILES" if cells == [""] and widest == 1 else ""
+                widest = max(widest, len(cells) if any(cells) else 0)
         except csv.Error as error:
             raise ZooError(
                 f"Row {number + 1} of {path} has a stray quote or a huge cell: {error}."
@@ -164,16 +176,23 @@ def _parquet(path: Path) -> Iterator[Line]:
         raise ZooError(f"{path} is damaged or is not Parquet: {error}") from None
 
 
-def _workbook(path: Path) -> Iterator[Line]:
-    """Its first sheet."""
+def _workbook(path: Path, smiles_column: str | None) -> Iterator[Line]:
+    """Its first sheet that has a header."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        rows = (
-            CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python(skip_empty_area=False)
-        )
+        book = CalamineWorkbook.from_path(path)
+        sheets = [
+            book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in book.sheet_names
+        ]
     except CalamineError as error:
         raise ZooError(f"{path} is damaged or is not a workbook: {error}") from None
+
+    def has_header(sheet: list[list[Any]]) -> bool:
+        top = ([str(cell).strip() for cell in row] for row in sheet[:HEADER_WITHIN])
+        return any(_structure_columns(cells, smiles_column) for cells in top)
+
+    rows = next(filter(has_header, sheets), sheets[0])
     for number, row in enumerate(rows, 1):
         yield number, [f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in row], ""
 
@@ -232,9 +251,3 @@ def _records(path: Path) -> Iterator[str]:
 def _fields(record: str) -> dict[str, str]:
     """Not through RDKit, which gives no fields for a structure that it rejects."""
     return dict(re.findall(r"^>[^<\n]*<(.*)>.*\n((?:(?!>\s+<).*\S.*\n)*)", record, re.MULTILINE))
-
-
-_READERS = {".parquet": _parquet, ".pq": _parquet, ".sdf": _sdf, ".sd": _sdf, ".mol": _sdf}
-_READERS |= {".smi": _smi, ".smiles": _smi} | dict.fromkeys(
-    [".xlsx", ".xlsm", ".xls", ".ods"], _workbook
-)
