@@ -118,10 +118,10 @@ def _blocks(found: Explanation) -> list[str]:
         figure = Figure((11, 2.9 * rows), layout="constrained")
         for layer, heads in enumerate(found.attention):
             axes, last = figure.add_subplot(rows, 4, layer + 1), len(found.atoms) - 0.5
-            axes.imshow(heads.mean(axis=0), cmap="Blues", vmin=0, extent=(-1.5, last, last, -1.5))
+            axes.imshow(heads.mean(axis=0), cmap="Blues", extent=(-1.5, last, last, -1.5))
             axes.set(title=f"layer {layer + 1}", xlabel="key", ylabel="query")
             axes.locator_params(integer=True)
-        note = "The mean over the heads. Atom -1 is the token. A .json output has every head."
+        note = "The mean over the heads; darker is more. Atom -1 is the token. A .json output has every head."
         blocks += [
             pages.heading("Attention"),
             pages.paragraph(note),

@@ -64,7 +64,7 @@ def _draw(
     # The first few points would flatten the rest.
     margin = 0.05 * (np.ptp(values) or 1)
     axes.set(xlabel=x[1], ylabel=y[1], ylim=(min(values) - margin, max(values) + margin))
-    if legend:
+    if legend and len(logs) > 1:
         axes.legend(handles, list(logs), frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
 
