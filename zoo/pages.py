@@ -16,8 +16,10 @@ STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 66rem; margin: 2rem auto; padding: 0 1rem;
        color: #222; background: #fff }
 h2 { margin-top: 2.2rem }
-table { font-size: 14px; border-collapse: collapse; font-variant-numeric: tabular-nums; display: block; overflow-x: auto }
-th, td { padding: .3rem .55rem; text-align: right; border-bottom: 1px solid #ddd; white-space: nowrap }
+table { font-size: 14px; border-collapse: collapse; font-variant-numeric: tabular-nums;
+        display: block; overflow-x: auto }
+th, td { padding: .3rem .55rem; text-align: right; border-bottom: 1px solid #ddd;
+         white-space: nowrap }
 th { border-bottom: 2px solid #222; white-space: normal }
 th:first-child, td:first-child { text-align: left }
 p { color: #555; overflow-wrap: anywhere }
@@ -38,10 +40,8 @@ def write_page(path: Path, title: str, blocks: Iterable[str]) -> None:
     head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{STYLE}</style>'
     head += '<meta name="viewport" content="width=device-width, initial-scale=1">'
     body = "\n".join([f"<h1>{escape(title)}</h1>", *blocks])
-    write_text(
-        path,
-        f'<!doctype html>\n<html lang="en">\n<head>{head}</head>\n<body>\n{body}\n</body>\n</html>\n',
-    )
+    page = f'<html lang="en">\n<head>{head}</head>\n<body>\n{body}\n</body>\n</html>'
+    write_text(path, f"<!doctype html>\n{page}\n")
 
 
 def heading(text: str) -> str:

@@ -54,7 +54,8 @@ class Bar:
         if self.total is None:
             return f"{self.done:,}  {rate}"
         left = elapsed * (self.total - self.done) / max(self.done - self.began_at, 1)
-        return f"{self.done:,}/{self.total:,}  {rate}  {timedelta(seconds=round(left))} left{self.note}"
+        count = f"{self.done:,}/{self.total:,}"
+        return f"{count}  {rate}  {timedelta(seconds=round(left))} left{self.note}"
 
 
 @contextmanager

@@ -189,7 +189,7 @@ def _check_size(value: Any, where: str) -> None:
 def _within_limits(values: int, depth: int, where: str) -> None:
     if values > MAX_RECIPE_VALUES or depth > MAX_RECIPE_DEPTH:
         raise ZooError(
-            f"{where} is over the limit of {MAX_RECIPE_VALUES:,} values or {MAX_RECIPE_DEPTH} levels."
+            f"{where} is over the limit: {MAX_RECIPE_VALUES:,} values, {MAX_RECIPE_DEPTH} levels."
         )
 
 

@@ -72,11 +72,11 @@ def complete_options(
         if value is parameter.empty:
             raise ZooError(f"The {owner} needs the option {name!r}.")
         if name in options and parameter.annotation is not parameter.empty:
-            lenient = ConfigDict(arbitrary_types_allowed=True)
+            # In a tuple, since pydantic refuses a config for a type that has its own.
+            annotation = tuple[parameter.annotation]  # type: ignore[name-defined]
+            adapter = TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True))
             try:
-                (value,) = TypeAdapter(tuple[parameter.annotation], config=lenient).validate_python(  # type: ignore[name-defined]
-                    (value,)
-                )
+                (value,) = adapter.validate_python((value,))
             except ValidationError as error:
                 reason = error.errors()[0]["msg"]
                 raise ZooError(f"Option {name}={value!r} of {owner}: {reason}.") from None

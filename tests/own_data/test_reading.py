@@ -63,6 +63,13 @@ def test_xlsx_and_parquet():
     assert_reads_as_clean("a.parquet")
 
 
+def test_a_bad_cell_is_no_header_and_a_huge_one_stops_nothing():
+    smiles = ["CC", "not_a_smiles", "C" * 200_000, "O"]
+    pd.DataFrame({"smiles": smiles}).to_csv("a.csv")
+    source = MoleculeFile("a.csv")
+    assert [source.smiles(row) for row in source] == smiles
+
+
 def test_smi():
     Path("a.smi").write_text("CC O\r\n\nCC |$;R$| two words\nCCO\n")
     assert [row.cells for row in MoleculeFile("a.smi")] == [

@@ -50,7 +50,7 @@ class Archive(NamedTuple):
         with TemporaryDirectory(dir=folder.parent, prefix=".partial-") as scratch:
             origin = str(archive) if archive.exists() else url
             if not archive.exists():
-                remedy = f"Fetch it another way and save it as {archive}, or set data.root to its folder."
+                remedy = f"Fetch it another way and save it as {archive}, or set data.root."
                 archive = download(url, Path(scratch, archive.name), remedy)
             if self.md5 and pooch.file_hash(str(archive), "md5") != self.md5:
                 raise ZooError(f"{origin} is damaged: its MD5 is not {self.md5}. Fetch it again.")

@@ -65,7 +65,7 @@ def _numbers(column: Column, kind: Kind) -> np.ndarray:
         if word and not _NUMBER.fullmatch(word):
             raise column.error(
                 index,
-                "is not a plain number. Replace it or empty it; for classes, set --task multiclass.",
+                "is not a plain number. Fix it, or for classes set --task multiclass.",
             )
     commas = [index for index, word in enumerate(words) if "," in word]
     if commas and any("." in word for word in words):

@@ -67,17 +67,18 @@ def featurize(smiles: Sequence[Any]) -> tuple[Flat, Failures]:
 def featurize_stream(smiles: Iterable[Any]) -> Iterator[tuple[Flat, Failures]]:
     """`featurize`, chunk by chunk and in order, on every core if there is enough to do."""
     rows = iter(smiles)
-    chunks = iter(lambda: list(islice(rows, CHUNK)), [])
+    chunks: Iterator[list[Any]] = iter(lambda: list(islice(rows, CHUNK)), [])
     first = list(islice(chunks, PARALLEL_FROM // CHUNK))
     if len(first) < PARALLEL_FROM // CHUNK:
         yield from map(featurize, first)
         return
-    from joblib import Parallel, delayed  # its workers need no `if __name__ == "__main__"`
+    from joblib import Parallel, cpu_count, delayed  # its workers need no `__main__` guard
 
-    workers = Parallel(
-        -1, return_as="generator", initializer=exit_with_parent, initargs=(os.getpid(),)
-    )
-    yield from workers(delayed(featurize)(chunk) for chunk in chain(first, chunks))
+    chunks = chain(first, chunks)
+    with Parallel(-1, initializer=exit_with_parent, initargs=(os.getpid(),)) as workers:
+        # In rounds, or the workers would run ahead of a slow reader and fill the memory.
+        while round_of_chunks := list(islice(chunks, 6 * cpu_count())):
+            yield from workers(map(delayed(featurize), round_of_chunks))
 
 
 def canonical_molecule(text: Any) -> Chem.Mol:

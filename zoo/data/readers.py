@@ -34,11 +34,8 @@ class MoleculeFile:
     def __init__(
         self, path: str | Path, smiles_column: str | None = None, delimiter: str | None = None
     ):
-        self.path, self.delimiter = (
-            Path(path).expanduser(),
-            delimiter and delimiter.replace("\\t", "\t"),
-        )
-        self.smiles_column = smiles_column
+        self.path, self.smiles_column = Path(path).expanduser(), smiles_column
+        self.delimiter = "\t" if delimiter == r"\t" else delimiter
         if not self.path.is_file():
             raise ZooError(f"There is no file {self.path}.")
         if self.delimiter and len(self.delimiter) != 1:
@@ -48,17 +45,13 @@ class MoleculeFile:
             raise ZooError(f"{self.path} is empty.")
         headers = [line for line in top if _structure_columns(line[1], smiles_column)]
         if not headers:
-            widest = max(
-                (cells for _, cells, _ in top[:5]), key=lambda cells: sum(map(bool, cells))
-            )
+            widest = max((cells for _, cells, _ in top[:5]), key=len)
             raise ZooError(
-                f"{self.path} has no column called {smiles_column or 'smiles'!r}; a row near its top "
-                f"is {widest[:12]}. Name the column with --smiles-column, or set --delimiter."
+                f"{self.path} has no column called {smiles_column or 'smiles'!r}; near its top is "
+                f"{widest[:12]}. Name the column with --smiles-column, or set --delimiter."
             )
-        # A title may mention SMILES too, but it has fewer cells than the row after it.
-        self.header_line, self.columns, _ = max(
-            headers[:2], key=lambda line: sum(map(bool, line[1])) > 1
-        )
+        is_title = len(headers) > 1 and _is_title(headers[0][1], headers[1][1])
+        self.header_line, self.columns, _ = headers[is_title]
         found = _structure_columns(self.columns, smiles_column)
         if len(found) > 1:
             raise ZooError(
@@ -82,7 +75,7 @@ class MoleculeFile:
         for number, cells, error in self._lines():
             if number > self.header_line:
                 if any(cells[width:]):
-                    error = f"it has more cells than the header's {width}; the extra are {cells[width:]}"
+                    error = f"it has cells beyond the header's {width}: {cells[width:]}"
                 yield Row(number, (cells + [""] * width)[:width], error)
 
     def smiles(self, row: Row) -> str:
@@ -114,11 +107,16 @@ class MoleculeFile:
             raise ZooError(f"{self.path} is damaged: {error}") from None
 
 
+def _is_title(cells: list[str], next_candidate: list[str]) -> bool:
+    """A title may mention SMILES too, but it is a lone phrase, above a wider row."""
+    filled = [cell for cell in cells if cell]
+    return len(filled) == 1 < sum(map(bool, next_candidate)) and " " in filled[0]
+
+
 def _named(columns: list[str], name: str) -> list[int]:
     exact = [c for c, column in enumerate(columns) if column == name.strip()]
-    return exact or [
-        c for c, column in enumerate(columns) if column.lower() == name.strip().lower()
-    ]
+    folded = name.strip().lower()
+    return exact or [c for c, column in enumerate(columns) if column.lower() == folded]
 
 
 def _structure_columns(cells: list[str], name: str | None) -> list[int]:
@@ -139,10 +137,11 @@ def _delimited(path: Path, delimiter: str | None) -> Iterator[Line]:
 
     if delimiter is None:
         delimiter = ","
-        options = """header=false, all_varchar=true, quote='"', escape='"', comment='', ignore_errors=true"""
+        options = """header=false, all_varchar=true, quote='"', escape='"', comment=''"""
         with suppress(duckdb.Error):  # reading it will then say what is wrong
-            query = f"select Delimiter from sniff_csv(?, {options})"
+            query = f"select Delimiter from sniff_csv(?, {options}, ignore_errors=true)"
             delimiter = duckdb.connect().execute(query, [_literal(path)]).fetchall()[0][0]
+    csv.field_size_limit(2**31 - 1)  # an overlong SMILES is then its own row's error
     with _text(path) as file:
         number = widest = 0
         try:
@@ -153,9 +152,7 @@ def _delimited(path: Path, delimiter: str | None) -> Iterator[Line]:
                 yield number, cells, "there is no SMILES" if cells == [""] and widest == 1 else ""
                 widest = max(widest, len(cells) if any(cells) else 0)
         except csv.Error as error:
-            raise ZooError(
-                f"Row {number + 1} of {path} has a stray quote or a huge cell: {error}."
-            ) from None
+            raise ZooError(f"Row {number + 1} of {path} has a stray quote: {error}.") from None
 
 
 def _literal(path: Path) -> str:

@@ -43,7 +43,7 @@ def shapley_scores(network: Network, graph: dgl.DGLGraph) -> tuple[np.ndarray, n
 
 @torch.no_grad()
 def attention_maps(network: Network, graph: dgl.DGLGraph) -> np.ndarray | None:
-    """[layers, heads, query, key], with the token first; None for a model with no such attention."""
+    """[layers, heads, query, key], with the token first; None for other models."""
     encoder, rows, maps = getattr(network.model, "encoder", None), graph.num_nodes() + 1, []
     if not isinstance(encoder, Transformer):
         return None

@@ -45,7 +45,7 @@ class Explanation:
 def explain(
     model: str | Path | Predictor, smiles: str, out: str | Path | None = None
 ) -> Explanation:
-    """`out` may be a page (.html), a picture of the first target (.svg, .png) or numbers (.csv, .json)."""
+    """`out` may be a page (.html), a picture (.svg, .png) or numbers (.csv, .json)."""
     if out and Path(out).suffix.lower() not in SUFFIXES:
         raise ZooError(f"The output should end in one of {', '.join(SUFFIXES)}; {out} does not.")
     predictor, graph = model if isinstance(model, Predictor) else load(model), from_smiles(smiles)
@@ -103,8 +103,8 @@ def _write(found: Explanation, out: Path) -> None:
 def _blocks(found: Explanation) -> list[str]:
     blocks = [
         pages.paragraph(
-            "Red atoms raise the prediction and blue ones lower it. The scores add up to the prediction "
-            "less the baseline, which is the prediction for the same skeleton with every atom blank."
+            "Red atoms raise the prediction and blue ones lower it. The scores add up to the "
+            "prediction less the baseline: that of the same skeleton with every atom blank."
         )
     ]
     for target, value, scores in zip(found.targets, found.prediction, found.scores.T, strict=True):
@@ -121,7 +121,7 @@ def _blocks(found: Explanation) -> list[str]:
             axes.imshow(heads.mean(axis=0), cmap="Blues", extent=(-1.5, last, last, -1.5))
             axes.set(title=f"layer {layer + 1}", xlabel="key", ylabel="query")
             axes.locator_params(integer=True)
-        note = "The mean over the heads; darker is more. Atom -1 is the token. A .json output has every head."
+        note = "The mean over the heads; darker is more. Atom -1 is the token."
         blocks += [
             pages.heading("Attention"),
             pages.paragraph(note),

@@ -31,7 +31,7 @@ Tensors = dict[str, Tensor]
 
 
 def import_weights(source: str | Path, out: str | Path) -> Path:
-    """Convert a Hugging Face name or folder, or a fairseq .pt file. Returns the saved model's folder."""
+    """Convert a Hugging Face name or folder, or a fairseq .pt file. Returns the new folder."""
     folder = Path(out).expanduser() / "model"
     if folder.exists() or (folder.parent / "run.json").exists():
         raise ZooError(f"{out} already holds a model or a run. Choose another folder.")

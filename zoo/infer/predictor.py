@@ -59,7 +59,7 @@ class Predictor:
         return self.task.targets
 
     def predict(self, molecules: Iterable[str | DGLGraph], strict: bool = False) -> np.ndarray:
-        """[molecules, targets]: values, probabilities of class 1, or numbers in `task.classes`.
+        """[molecules, targets]: values, probabilities of 1, or positions in `task.classes`.
 
         A SMILES that cannot be read gives a row of NaN and a warning; with `strict`, an error.
         """

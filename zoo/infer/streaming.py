@@ -21,7 +21,7 @@ DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 def predict(
     model: str | Path | Predictor, file: str | Path, out: str | Path, **options: Any
 ) -> int:
-    """Write the file's columns, then the predictions and `error`. Returns the unreadable rows' count.
+    """Write the file's columns, then the predictions and `error`. Returns how many have one.
 
     The options are `smiles_column`, `delimiter` and `strict`.
     """

@@ -32,7 +32,7 @@ def thread_count() -> int:
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
-    """Compile `function(parts, ...)`, whose outer loop is `prange(parts)`; call it without `parts`.
+    """Compile `function(parts, ...)`, which loops over `prange(parts)`. Call it without `parts`.
 
     Arguments that it writes to must be contiguous.
     """
@@ -65,7 +65,7 @@ def _use_threads(parts: int) -> None:
 
 @cache
 def _keep_freed_memory() -> None:
-    """glibc returns large blocks to the system, and faulting them in again costs a tenth of a step."""
+    """glibc gives large blocks back, and faulting them in again costs a tenth of a step."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, most_mappings = -1, -4  # from malloc.h
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)

@@ -32,7 +32,7 @@ LIMIT, EPSILON = 5.0, 1e-6
 def neighbour_attention(
     nodes: Tensor, edges: Tensor, source: Tensor, target: Tensor, heads: int
 ) -> tuple[Tensor, Tensor]:
-    """Σ_j w_ji v_j / Σ_j w_ji, and s_ji = q_i k_j e_ji / √channels; w = exp(clamp(Σ_channels s))."""
+    """Σ_j w v_j / Σ_j w, and s = q_i k_j e_ji / √channels, where w = exp(clamp(Σ_channels s))."""
     if nodes.shape[1] != 3 * edges.shape[1] or edges.shape[1] % heads or len(edges) != len(source):
         raise ValueError("neighbour_attention's inputs differ in shape")
     if runs_compiled(nodes, edges):

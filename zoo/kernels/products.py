@@ -199,7 +199,7 @@ def _tile(
     _: Any, tile: Any, a: Any, a_at: Any, a_row: Any, a_step: Any,
     b: Any, b_at: Any, words: Any, vectors: Any, bf16: Any,
 ) -> Any:  # fmt: skip
-    """tile[i, v] = Σ_k a[a_at + i·a_row + k·a_step] · (vector v of row k of the panel at b_at)."""
+    """tile[i, v] = Σ_k a[a_at + i·a_row + k·a_step] · (vector v of row k at b[b_at])."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         out, left, right = (

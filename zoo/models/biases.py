@@ -29,7 +29,7 @@ class Spatial(nn.Module):
 
 @register("bias", "path_edges")
 class PathEdges(nn.Module):
-    """The mean, over a shortest path's first edges, of each edge's features times its hop's matrix."""
+    """The mean, over a shortest path's first edges, of their features times their hops' matrices."""
 
     def __init__(
         self,

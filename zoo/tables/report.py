@@ -77,8 +77,8 @@ def _spatial_biases(runs: Runs) -> Iterator[str]:
     if tables:
         yield pages.heading("Learned spatial bias")
         yield pages.paragraph(
-            "What each head adds to attention at each distance, in the first seed; red attends more. "
-            "∞ is between separate fragments. A distance that the data lacks keeps its initial value."
+            "What each head adds to attention at each distance, in the first seed; red attends "
+            "more. ∞ is between fragments. A distance that the data lacks keeps its initial value."
         )
     for label, table in tables.items():
         near = table[1 : DISTANCES_SHOWN + 2]

@@ -30,7 +30,7 @@ def model_outputs(
     workers: int | None = None,
     method: Callable[[Any], Tensor] | None = None,
 ) -> Tensor:
-    """The outputs, or `method`'s results, for these rows: in evaluation mode, float32, on the CPU."""
+    """The outputs, or `method`'s results, for these rows, in evaluation mode and float32."""
     model.eval()
     loader = Loader(store, model, max_pairs, workers=workers)
     batches = ordered_batches(rows, 256 if model.device.type == "cpu" else 1024)

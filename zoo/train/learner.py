@@ -35,7 +35,7 @@ class Learner:
     def batches(self, seed: int, steps: range) -> Iterator[Work]:
         train, rows = self.train, self.data.rows("train")
         whole, again = (shuffled_batches(rows, train.batch_size, seed, steps) for _ in range(2))
-        # A process with no rows must still take part, so it borrows one; `step` gives it no weight.
+        # A process with no rows must still take part, so it borrows one, which gets no weight.
         shards = (shard if len(shard := self._shard(batch)) else batch[:1] for batch in again)
         return zip(whole, self.loader(shards), strict=True)
 
@@ -43,7 +43,7 @@ class Learner:
         return np.array_split(rows, self.fabric.world_size)[self.fabric.global_rank]
 
     def step(self, work: Work, lr: float) -> Tensor:
-        """Update the weights. Returns [this process's loss, the gradient's norm], on the device."""
+        """Update the weights. Returns [this process's loss, the gradient's norm]."""
         rows, pieces = work
         flag, passes = self.train.flag, self.train.flag.passes if self.train.flag else 1
         labelled = max(int((~np.isnan(self.data.labels[rows])).sum()), 1)

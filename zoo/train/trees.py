@@ -1,6 +1,7 @@
 """The baseline that a deep model has to beat: gradient-boosted trees on Morgan counts and
 RDKit's descriptors. They are saved as arrays, and walked here."""
 
+import os
 import time
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -19,6 +20,7 @@ from zoo.data.store import Store
 from zoo.errors import ZooError
 from zoo.graph import OGB_FEATURES
 from zoo.models import saving
+from zoo.processes import exit_with_parent
 from zoo.progress import say
 from zoo.recipe import Recipe, TreeRecipe
 from zoo.train.evaluation import predict_splits
@@ -36,7 +38,9 @@ def table_of(store: Store, rows: ndarray, descriptors: list[str]) -> ndarray:
     chunks = (
         delayed(describe)(store.select(chunk), descriptors) for chunk in ordered_batches(rows, 200)
     )
-    return np.concatenate(Parallel(-1 if len(rows) >= PARALLEL_FROM else 1)(chunks))
+    count = -1 if len(rows) >= PARALLEL_FROM else 1
+    workers = Parallel(count, initializer=exit_with_parent, initargs=(os.getpid(),))
+    return np.concatenate(workers(chunks))
 
 
 def run_any(recipe: Recipe | TreeRecipe) -> Result:
@@ -70,14 +74,11 @@ def _grow(
     recipe: TreeRecipe, data: Dataset, task: Task, table: ndarray, position: ndarray
 ) -> dict[str, ndarray]:
     """One model for each output: a target, or one of its classes against the rest."""
-    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    from sklearn.ensemble import HistGradientBoostingClassifier as Classifier
+    from sklearn.ensemble import HistGradientBoostingRegressor as Regressor
 
     settings, classes = recipe.trees, max(len(task.classes), 1)
-    learner = (
-        HistGradientBoostingRegressor
-        if task.kind == "regression"
-        else HistGradientBoostingClassifier
-    )
+    learner = Regressor if task.kind == "regression" else Classifier
     starts, trees, nodes, node_count = [], [], [], 0
     for output in range(task.outputs):
         labels = data.labels[:, output // classes]
@@ -101,13 +102,12 @@ def _grow(
             n_iter_no_change=50,
             random_state=recipe.seed,
         ).fit(x, labels[train], **watch)
+        # scikit-learn has no public view of these trees; a test compares our walk with its own.
         starts.append(model._baseline_prediction.item())
         for (tree,) in model._predictors:
             grown = np.stack([tree.nodes[field].astype(float) for field in NODE_FIELDS], axis=1)
-            grown[:, 0], grown[:, 2:4] = (
-                columns[tree.nodes["feature_idx"]],
-                grown[:, 2:4] + node_count,
-            )
+            grown[:, 0] = columns[tree.nodes["feature_idx"]]
+            grown[:, 2:4] += node_count
             trees.append((node_count, output))
             nodes.append(grown)
             node_count += len(grown)

@@ -49,7 +49,7 @@ def own_file(
             raise ZooError(f"{count} cannot be read. The first is row {rows[index].number}: {why}.")
 
     def column(position: int) -> Column:
-        """The cells of a row that cannot be read may be in the wrong columns, so they are ignored."""
+        """An unreadable row's cells may be in the wrong columns, so they are ignored."""
         cells = [
             "" if index in store.failures else row.cells[position] for index, row in enumerate(rows)
         ]
@@ -85,7 +85,8 @@ def _nonempty(splits: Splits, method: str) -> Splits:
         if not len(rows):
             other = "--split random, " * (method == "scaffold")
             raise ZooError(
-                f"The {method} split leaves no {part} rows. Use {other}--split-column, or more molecules."
+                f"The {method} split leaves no {part} rows. "
+                f"Use {other}--split-column, or more molecules."
             )
     return splits
 
@@ -100,7 +101,5 @@ def _given_split(column: Column, usable: np.ndarray, identities: list[str]) -> S
             raise ZooError(f"The column {column.name!r} has no {part} rows. Mark some rows {part}.")
     trained = {identities[index] for index in splits["train"]}
     if seen := sum(identities[i] in trained for part in PARTS[1:] for i in splits[part]):
-        say(
-            f"{seen:,} validation or test rows repeat a training molecule, which flatters the scores."
-        )
+        say(f"{seen:,} validation or test rows repeat a training molecule.")
     return splits
