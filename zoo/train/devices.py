@@ -1,5 +1,8 @@
 """Devices, precision and processes."""
 
+import atexit
+import gc
+import json
 import logging
 import os
 import signal
@@ -49,7 +52,15 @@ def start_fabric(train: Train, native_dgl: bool) -> Fabric:
     layout: Any = {"devices": processes // machines, "num_nodes": machines}
     fabric = Fabric(accelerator=accelerator, strategy=strategy, plugins=plugins, **layout)
     fabric.launch()
+    atexit.register(_leave_process_group)
     return fabric
+
+
+def _leave_process_group() -> None:
+    """Its threads must end before the interpreter does, and DDP's wrappers keep them alive."""
+    gc.collect()
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
 
 
 def choose_hardware(train: Train, native_dgl: bool) -> tuple[str, str]:
@@ -123,7 +134,8 @@ def run_in_processes(recipe: Recipe) -> None:
             for env in environments
         ]
         codes = _wait(workers, received)
-        message = error_file.read_text(encoding="utf-8") if error_file.exists() else ""
+        errors = error_file.read_bytes().splitlines() if error_file.exists() else []
+    message = json.loads(errors[0]) if errors else ""
     if received:
         raise Interrupted(received[0], message)
     if any(codes):
