@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from helpers import REPOSITORY, result_of
+from helpers import REPOSITORY, result_of, same_weights
 
 LEVELS = [
     {"graph", "kernels"},
@@ -74,6 +74,13 @@ def test_a_built_wheel_runs_the_quickstart_from_any_folder():
         [sys.executable, "site/bin/zoo", "run", "quickstart", *changes], env=env, check=True
     )
     assert result_of("runs/quickstart")["steps"] == 2
+    # That run compiled its kernels, and this one loads them.
+    subprocess.run(
+        [sys.executable, "site/bin/zoo", "run", "quickstart", *changes, "out=again"],
+        env=env,
+        check=True,
+    )
+    assert same_weights("runs/quickstart", "again")
     assert sys.platform != "linux" or list(Path("home/numba").rglob("attention_cpu.*.nbc"))
     assert Path("site/zoo/recipes/tables/table1.yaml").exists()
 

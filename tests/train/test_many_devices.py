@@ -15,7 +15,7 @@ RUN = [
     "data.name=toy",
     f"plugins=[{REPOSITORY / 'tests/toy_datasets.py'}]",
     "model={layers: 2, width: 32}",
-    "train={steps: 4, batch_size: 179, max_pairs: 1500, precision: fp32, log_every: 1, clip: 0.1}",
+    "train={steps: 4, batch_size: 179, max_pairs: 1500, precision: fp32, log_every: 1, lr: 1e-5}",
 ]
 
 

@@ -16,7 +16,7 @@ from torch import Tensor
 from zoo.kernels.dropout import Dropout, dropout_factor
 from zoo.kernels.launch import kernel, routine
 from zoo.kernels.segments import Segments
-from zoo.kernels.simd import LANES, exp, get, helper, load, maximum, put, scratch, splat, store
+from zoo.kernels.simd import LANES, exp, fma, get, helper, load, maximum, put, scratch, splat, store
 
 TILE = 32  # queries at a time, so that the scores stay in cache
 
@@ -225,7 +225,7 @@ def _four(x: ndarray, at: int, step: int) -> Any:
 
 @helper
 def _add_scaled(r: Any, x: Any, y: Any) -> Any:
-    return r[0] + x * y[0], r[1] + x * y[1], r[2] + x * y[2], r[3] + x * y[3]
+    return fma(x, y[0], r[0]), fma(x, y[1], r[1]), fma(x, y[2], r[2]), fma(x, y[3], r[3])
 
 
 @helper

@@ -1,7 +1,8 @@
 """A vector of float32 lanes for numba, because LLVM does not vectorise our loops by itself.
 
 Kernels see bfloat16 tensors as int16 arrays: `load` widens them and `store` rounds them.
-Nothing here checks a row index.
+Nothing here checks a row index. LLVM gets no licence to fuse or reorder arithmetic, because
+freshly compiled and cached code would then round differently, and a resumed run must not.
 """
 
 import math
@@ -58,10 +59,10 @@ def broadcast(builder: Any, scalar: Any) -> Any:
     return builder.shuffle_vector(first, lanes, _ints(0))
 
 
-def call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     signature = ir.FunctionType(result, [arg.type for arg in args])
     function = cgutils.get_or_insert_function(builder.module, signature, name)
-    return builder.call(function, args, **flags)
+    return builder.call(function, args)
 
 
 def _lanewise(emit: Callable[..., Any]) -> Any:
@@ -84,7 +85,7 @@ def _lanewise(emit: Callable[..., Any]) -> Any:
 
 
 def _define_operator(operators: list[Any], instruction: str) -> None:
-    function = _lanewise(lambda ir_, a, b: getattr(ir_, instruction)(a, b, flags=["contract"]))
+    function = _lanewise(lambda ir_, a, b: getattr(ir_, instruction)(a, b))
     for each in operators:
         overload(each, jit_options={"forceinline": True})(
             lambda a, b: (lambda a, b: function(a, b)) if vector in (a, b) else None
@@ -110,6 +111,16 @@ _shift_exponent = _lanewise(
 )
 
 
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, of three vectors, rounded once."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return call(builder, f"llvm.fma.v{LANES}f32", FLOATS, *args)
+
+    return vector(vector, vector, vector), codegen
+
+
 @helper
 def splat(value: float) -> Any:
     return _first(value, value)
@@ -120,10 +131,12 @@ def exp(x: Any) -> Any:
     """e**x for x <= 0, to float32 precision; exactly 0 below -60, which avoids denormals."""
     clamped = maximum(x, -60.0)
     rounder = 1.5 * 2**23  # adding it leaves the nearest integer in the low bits
-    shifted = clamped * math.log2(math.e) + rounder
+    shifted = fma(clamped, splat(math.log2(math.e)), splat(rounder))
     power = shifted - rounder
-    r = clamped - power * 0.693359375 + power * 2.12194440e-4  # ln 2, in two parts
-    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
+    r = fma(power, splat(2.12194440e-4), fma(power, splat(-0.693359375), clamped))  # ln 2, in two
+    series = splat(1 / 720)
+    for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+        series = fma(series, r, splat(coefficient))
     return where_positive(x + 60.0, series * _shift_exponent(1.0, shifted))
 
 
@@ -132,8 +145,11 @@ def total(_: Any, x: Any) -> Any:
     """The sum of the lanes."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        name, zero = f"llvm.vector.reduce.fadd.v{LANES}f32", ir.FloatType()(0)
-        return call(builder, name, ir.FloatType(), zero, args[0], fastmath=["reassoc"])
+        sums = args[0]
+        for stride in (8, 4, 2, 1)[LANES < 16 :]:
+            partners = ir.Constant(_INTS, [lane ^ stride for lane in range(LANES)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
+        return builder.extract_element(sums, ir.IntType(32)(0))
 
     return types.float32(x), codegen
 
