@@ -12,6 +12,7 @@ from zoo.data.cache import Chunk, digest
 from zoo.data.flat import Flat
 from zoo.data.molecules import Failures, featurize_stream
 from zoo.graph import Arrays, Features
+from zoo.graph.structure import edges_by_graph
 from zoo.progress import progress
 
 
@@ -79,10 +80,5 @@ def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _flatten(batch: Arrays) -> Flat:
-    owner = batch.graph_of_node[batch.src]
-    order, edge_counts = (
-        np.argsort(owner, kind="stable"),
-        np.bincount(owner, minlength=len(batch.sizes)),
-    )
-    edges = np.stack([batch.src, batch.dst], axis=1) - batch.starts[owner, None]
-    return Flat(batch.sizes, edge_counts, batch.node_feat, edges[order], batch.edge_feat[order])
+    edge_counts, edges, edge_feat = edges_by_graph(batch)
+    return Flat(batch.sizes, edge_counts, batch.node_feat, edges, edge_feat)

@@ -15,6 +15,7 @@ from rdkit.Chem import rdMolDescriptors as describe
 from rdkit.Chem import rdPartialCharges
 
 from zoo.graph.arrays import Arrays
+from zoo.graph.structure import edges_by_graph
 
 BOND_TYPES = [Chem.BondType.names[n] for n in ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC", "DATIVE")]
 RING_SIZES = range(3, 9)
@@ -27,11 +28,9 @@ Graph = tuple[ndarray, ndarray]  # atoms [n, 9]; bonds [m, 3] as source, target 
 
 
 def graphs_of(arrays: Arrays) -> Iterator[Graph]:
-    owner = arrays.graph_of_node[arrays.src]
-    first, order = arrays.starts[owner], np.argsort(owner, kind="stable")
-    bonds = np.stack([arrays.src - first, arrays.dst - first, arrays.edge_feat[:, 0]], 1)[order]
-    ends = np.searchsorted(owner[order], np.arange(1, len(arrays.sizes)))
-    return zip(np.split(arrays.node_feat, arrays.starts[1:-1]), np.split(bonds, ends), strict=True)
+    counts, edges, edge_feat = edges_by_graph(arrays)
+    bonds = np.split(np.column_stack([edges, edge_feat[:, 0]]), counts.cumsum()[:-1])
+    return zip(np.split(arrays.node_feat, arrays.starts[1:-1]), bonds, strict=True)
 
 
 def to_molecule(atoms: ndarray, bonds: ndarray) -> Chem.Mol:

@@ -30,6 +30,14 @@ def adjacency(arrays: Arrays) -> Adjacency:
     return Adjacency(np.concatenate([[0], counts.cumsum()]), edges, arrays.dst[edges])
 
 
+def edges_by_graph(arrays: Arrays) -> tuple[ndarray, ndarray, ndarray]:
+    """Each graph's edge count; then, graph by graph, the edges' own ends and their features."""
+    owner = arrays.graph_of_node[arrays.src]
+    order = np.argsort(owner, kind="stable")
+    ends = np.stack([arrays.src, arrays.dst], axis=1) - arrays.starts[owner, None]
+    return np.bincount(owner, minlength=len(arrays.sizes)), ends[order], arrays.edge_feat[order]
+
+
 def degrees(arrays: Arrays) -> ndarray:
     """[2, nodes]: the numbers of distinct in- and out-neighbours."""
     return _degrees(arrays.derive(adjacency))

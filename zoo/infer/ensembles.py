@@ -35,9 +35,7 @@ def run_ensemble(recipe: EnsembleRecipe) -> Result:
     ):
         raise ZooError(f"The models predict {task.targets}, but the data has {data.targets}.")
     files = sorted(file for source in sources for file in source.rglob("*.safetensors"))
-    with claimed(
-        recipe, data, {"data": data.fingerprint(), "models": digest(*files, str(weights))}
-    ) as result:
+    with claimed(recipe, data, {"models": digest(*files, str(weights))}) as result:
         if result:
             return result
         began = time.monotonic()

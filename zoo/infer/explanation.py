@@ -14,7 +14,7 @@ from zoo.errors import ZooError
 from zoo.files import replacing, write_csv, write_json, write_text
 from zoo.infer.attribution import attention_maps, shapley_scores
 from zoo.infer.drawing import MOST_ATOMS, draw
-from zoo.infer.predictor import Ensemble, Network, Predictor, load
+from zoo.infer.predictor import Ensemble, Network, Predictor, as_predictor
 
 SUFFIXES = (".html", ".svg", ".png", ".csv", ".json")
 
@@ -48,7 +48,7 @@ def explain(
     """`out` may be a page (.html), a picture (.svg, .png) or numbers (.csv, .json)."""
     if out and Path(out).suffix.lower() not in SUFFIXES:
         raise ZooError(f"The output should end in one of {', '.join(SUFFIXES)}; {out} does not.")
-    predictor, graph = model if isinstance(model, Predictor) else load(model), from_smiles(smiles)
+    predictor, graph = as_predictor(model), from_smiles(smiles)
     if graph.num_nodes() > MOST_ATOMS:
         raise ZooError(
             f"explain takes up to {MOST_ATOMS} atoms, and this has {graph.num_nodes():,}."

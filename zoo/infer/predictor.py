@@ -37,6 +37,10 @@ def load(path: str | Path, device: str | torch.device | None = None) -> "Predict
         raise ZooError(f"{folder / 'config.json'} is damaged: {error!r}") from error
 
 
+def as_predictor(model: "str | Path | Predictor") -> "Predictor":
+    return model if isinstance(model, Predictor) else load(model)
+
+
 def _open(folder: Path, config: dict[str, Any], device: str | torch.device | None) -> "Predictor":
     if "members" in config:
         members = [load(folder / str(n), device) for n in range(len(config["members"]))]

@@ -11,7 +11,7 @@ from zoo.data.readers import MoleculeFile, Row
 from zoo.data.store import Store
 from zoo.errors import ZooError
 from zoo.files import refuse_to_overwrite, write_csv
-from zoo.infer.predictor import Ensemble, Predictor, load
+from zoo.infer.predictor import Ensemble, Predictor, as_predictor
 from zoo.progress import progress, say
 
 Columns = Callable[[Store, np.ndarray], list[list[Any]]]  # the new cells of these rows
@@ -25,13 +25,13 @@ def predict(
 
     The options are `smiles_column`, `delimiter` and `strict`.
     """
-    predictor = model if isinstance(model, Predictor) else load(model)
+    predictor = as_predictor(model)
     return _stream(predictor, file, out, *_prediction_columns(predictor), **options)
 
 
 def embed(model: str | Path | Predictor, file: str | Path, out: str | Path, **options: Any) -> int:
     """As `predict`, with the vector that the model's head reads in place of the predictions."""
-    predictor = model if isinstance(model, Predictor) else load(model)
+    predictor = as_predictor(model)
     names = [f"embedding_{n}" for n in range(predictor.embed(["C"]).shape[1])]
     return _stream(
         predictor, file, out, names, lambda *rows: _cells(predictor.vectors(*rows)), **options

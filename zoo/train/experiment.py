@@ -40,7 +40,7 @@ def run_training(recipe: Recipe) -> Result:
         with fabric.rank_zero_first():  # so that one process fills the cache
             data = load_dataset(recipe.data)
         task, model = prepare(recipe, data)
-        inputs = {"data": data.fingerprint()}
+        inputs = {}
         if recipe.init:
             source = saving.model_folder(recipe.init)
             saving.load_for_fine_tuning(model, source)

@@ -19,10 +19,13 @@ Result = dict[str, Any]
 
 @contextmanager
 def claimed(recipe: Job, data: Dataset, inputs: dict[str, str]) -> Iterator[Result | None]:
-    """Hold the run's folder. Yields the result if the run is already finished."""
+    """Hold the run's folder. Yields the result if the run is already finished.
+
+    `inputs` are digests of what it reads besides the data.
+    """
     folder = RunFolder(recipe.out)
     with locked(recipe.out):
-        folder.claim(recipe, inputs)
+        folder.claim(recipe, {"data": data.fingerprint(), **inputs})
         if result := folder.read_result():
             say(f"{recipe.out} is already finished.")
         else:

@@ -53,7 +53,7 @@ def run_trees(recipe: TreeRecipe) -> Result:
     if data.features != OGB_FEATURES:
         raise ZooError("The trees need molecules with OGB's features.")
     task = Task.of(data, recipe.trees.metric, scale=False)
-    with claimed(recipe, data, {"data": data.fingerprint()}) as result:
+    with claimed(recipe, data, {}) as result:
         if result:
             return result
         say(f"trees on {recipe.data.name}")
