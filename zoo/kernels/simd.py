@@ -170,12 +170,17 @@ def _mask(builder: Any, count: Any) -> Any:
 
 
 def _locate(context: Any, builder: Any, kind: Any, args: Any) -> tuple[Any, Any, str]:
-    """The address of matrix[row, column], the lanes left in that row, and LLVM's type suffix."""
+    """The address of matrix[row, column], the columns left in that row, and LLVM's type suffix."""
     matrix, row, column = context.make_array(kind)(context, builder, args[0]), args[1], args[2]
     width = builder.extract_value(matrix.shape, 1)
     address = builder.gep(matrix.data, [builder.add(builder.mul(row, width), column)])
     suffix = f"v{LANES}{'f32' if kind.dtype == types.float32 else 'i16'}.p0"
-    return address, _mask(builder, builder.sub(width, column)), suffix
+    return address, builder.sub(width, column), suffix
+
+
+def _needs_no_mask(builder: Any, left: Any) -> Any:
+    """Masks are free in AVX-512. In AVX2, a masked store takes AMD's processors many cycles."""
+    return builder.icmp_signed(">=", left, left.type(LANES)) if LANES < 16 else cgutils.false_bit
 
 
 @intrinsic
@@ -183,9 +188,9 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """matrix[row, column:column + LANES], with zeros past the row's end."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address, mask, suffix = _locate(context, builder, matrix, args)
+        address, left, suffix = _locate(context, builder, matrix, args)
         stored = ir.VectorType(context.get_data_type(matrix.dtype), LANES)
-        operands = address, ir.IntType(32)(2), mask, stored(None)
+        operands = address, ir.IntType(32)(2), _mask(builder, left), stored(None)
         value = call(builder, f"llvm.masked.load.{suffix}", stored, *operands)
         if matrix.dtype == types.float32:
             return value
@@ -229,10 +234,14 @@ def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     """Write matrix[row, column:column + LANES], stopping at the row's end."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address, mask, suffix = _locate(context, builder, matrix, args)
+        address, left, suffix = _locate(context, builder, matrix, args)
         lanes = args[3] if matrix.dtype == types.float32 else _round_to_bfloat16(builder, args[3])
-        operands = lanes, address, ir.IntType(32)(2), mask
-        call(builder, f"llvm.masked.store.{suffix}", ir.VoidType(), *operands)
+        with builder.if_else(_needs_no_mask(builder, left), likely=True) as (whole, partial):
+            with whole:
+                builder.store(lanes, builder.bitcast(address, lanes.type.as_pointer()), align=2)
+            with partial:
+                operands = lanes, address, ir.IntType(32)(2), _mask(builder, left)
+                call(builder, f"llvm.masked.store.{suffix}", ir.VoidType(), *operands)
 
     return types.none(matrix, types.int64, types.int64, value), codegen
 
