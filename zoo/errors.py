@@ -8,11 +8,17 @@ class ZooError(ValueError):
     """A mistake in what the user gave. Commands print the message and no traceback."""
 
 
-def unknown(what: str, name: object, known: Iterable[str]) -> ZooError:
+class UnknownNameError(ZooError):
+    """A name that is not among the choices."""
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> UnknownNameError:
     names = sorted(known)
     if nearest := get_close_matches(str(name), names, n=1):
-        return ZooError(f"Unknown {what} {name!r}. Did you mean {nearest[0]!r}?")
-    return ZooError(f"Unknown {what} {name!r}. Choose from: {', '.join(names) or 'nothing'}.")
+        return UnknownNameError(f"Unknown {what} {name!r}. Did you mean {nearest[0]!r}?")
+    return UnknownNameError(
+        f"Unknown {what} {name!r}. Choose from: {', '.join(names) or 'nothing'}."
+    )
 
 
 class Interrupted(BaseException):

@@ -36,8 +36,8 @@ def job_of(recipe: Source, changes: recipe_files.Tree) -> Job:
 def run_job(job: Job) -> dict[str, Any]:
     from zoo.infer.ensembles import run_ensemble
     from zoo.tables.running import run_table
+    from zoo.train.experiment import run_any
     from zoo.train.inputs import loaded_dataset
-    from zoo.train.trees import run_any
 
     loaded_dataset.cache_clear()
     runners: dict[type, Any] = {Table: run_table, EnsembleRecipe: run_ensemble}

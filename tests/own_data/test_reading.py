@@ -11,8 +11,8 @@ from rdkit import Chem
 
 import zoo
 from zoo.data.labels import Column, read_labels
+from zoo.data.molecule_file import MoleculeFile
 from zoo.data.molecules import featurize
-from zoo.data.readers import MoleculeFile
 from zoo.registry import lookup
 
 ROWS = [["007", "C/C=C\\C#N", "1.5"], ["8", "CC |$;R$|", "-2.25"], ["9", "CCO", ""]]

@@ -10,10 +10,10 @@ from zoo.infer.predictor import Ensemble, load
 from zoo.models import saving
 from zoo.recipe import EnsembleRecipe
 from zoo.train.evaluation import predict_splits
+from zoo.train.experiment import run_any
 from zoo.train.folder import RunFolder
 from zoo.train.inputs import load_dataset, load_plugins
 from zoo.train.results import Result, claimed, finish
-from zoo.train.trees import run_any
 
 
 def run_ensemble(recipe: EnsembleRecipe) -> Result:

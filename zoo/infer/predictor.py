@@ -11,7 +11,7 @@ from dgl import DGLGraph
 
 from zoo.data.molecules import featurize_stream
 from zoo.data.store import Store
-from zoo.errors import ZooError
+from zoo.errors import UnknownNameError, ZooError
 from zoo.graph import OGB_FEATURES, Features
 from zoo.models import Model, saving
 from zoo.train import trees
@@ -27,11 +27,10 @@ def load(path: str | Path, device: str | torch.device | None = None) -> "Predict
         predictor = _open(folder, config, device)
         predictor.interval = config.get("interval")
         return predictor
-    except ZooError as error:
-        if str(error).startswith("Unknown"):
-            raise ZooError(
-                f"{error} If it comes from a plugin, import that first or give --plugin."
-            ) from None
+    except UnknownNameError as error:
+        hint = "If it comes from a plugin, import that first or give --plugin."
+        raise ZooError(f"{error} {hint}") from None
+    except ZooError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise ZooError(f"{folder / 'config.json'} is damaged: {error!r}") from error
@@ -54,9 +53,7 @@ class Predictor:
     task: Task
     features: Features
     parameters: int
-    interval: dict[str, Any] | None = (
-        None  # for regression: `level` and each target's `half_widths`
-    )
+    interval: dict[str, Any] | None = None  # in regression: `level` and each target's `half_widths`
 
     @property
     def targets(self) -> list[str]:

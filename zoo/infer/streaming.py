@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from zoo.data.readers import MoleculeFile, Row
+from zoo.data.molecule_file import MoleculeFile, Row
 from zoo.data.store import Store
 from zoo.errors import ZooError
 from zoo.files import refuse_to_overwrite, write_csv
@@ -21,7 +21,7 @@ DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 def predict(
     model: str | Path | Predictor, file: str | Path, out: str | Path, **options: Any
 ) -> int:
-    """Write the file's columns, then the predictions and `error`. Returns how many have one.
+    """Write the file's columns, then the predictions and `error`. Returns the count of errors.
 
     The options are `smiles_column`, `delimiter` and `strict`.
     """
@@ -84,7 +84,7 @@ def _stream(
             f"The output is a .csv or a .tsv, with or without .gz; {out.name} is neither."
         )
     waiting: deque[Row] = deque()  # read, and with the featurizer
-    counts = {"rows": 0, "errors": 0}
+    rows = errors = 0
 
     def smiles() -> Iterator[str]:
         for row in source:
@@ -92,6 +92,7 @@ def _stream(
             yield source.smiles(row)
 
     def lines() -> Iterator[list[Any]]:
+        nonlocal rows, errors
         ours = [*names, "error"]
         yield [*(_apart_from(name, ours, source.columns) for name in source.columns), *ours]
         with progress("molecules", None, "molecules") as bar:
@@ -106,16 +107,13 @@ def _stream(
                             f"Row {row.number} of {source.path} cannot be read: {error}."
                         )
                     yield [*row.cells, *([""] * len(names) if error else next(results)), error]
-                counts["rows"] += len(store)
-                counts["errors"] += len(store.failures)
+                rows, errors = rows + len(store), errors + len(store.failures)
                 bar.advance(len(store))
 
     write_csv(out, lines(), DELIMITERS[suffix])
-    unread = f"; {counts['errors']:,} could not be read, and `error` says why" * bool(
-        counts["errors"]
-    )
-    say(f"Wrote {counts['rows']:,} rows to {out}{unread}.")
-    return counts["errors"]
+    unread = f"; {errors:,} could not be read, and `error` says why" if errors else ""
+    say(f"Wrote {rows:,} rows to {out}{unread}.")
+    return errors
 
 
 def _apart_from(name: str, ours: list[str], theirs: list[str]) -> str:

@@ -65,11 +65,10 @@ def _figure(value: float) -> str:
 def _mean_and_sd(score: dict[str, Any] | None) -> str:
     if score is None:
         return ""
-    return _figure(score["mean"]) + (
-        ""
-        if score["sd"] is None
-        else f" ± {_figure(score['sd']) if score['mean'] < 0.01 else format(score['sd'], '.4f')}"
-    )
+    mean, sd = score["mean"], score["sd"]
+    if sd is None:
+        return _figure(mean)
+    return f"{_figure(mean)} ± {_figure(sd)}" if mean < 0.01 else f"{mean:.4f} ± {sd:.4f}"
 
 
 def write_formats(folder: Path, summary: Summary) -> None:

@@ -10,9 +10,9 @@ from zoo.recipe import Recipe, TreeRecipe
 from zoo.tables.formats import write_formats
 from zoo.tables.summary import Cell, summarise
 from zoo.tables.table import Table
+from zoo.train.experiment import run_any
 from zoo.train.folder import RunFolder, locked, refuse_other_files
 from zoo.train.inputs import load_dataset, load_plugins
-from zoo.train.trees import run_any
 
 
 def run_table(table: Table) -> dict[str, Any]:

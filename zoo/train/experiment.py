@@ -12,7 +12,7 @@ from zoo.errors import ZooError
 from zoo.graph import OGB_FEATURES
 from zoo.models import Model, build, saving
 from zoo.progress import say
-from zoo.recipe import Recipe
+from zoo.recipe import Recipe, TreeRecipe
 from zoo.train import devices
 from zoo.train.evaluation import predict_splits
 from zoo.train.folder import RunFolder
@@ -22,6 +22,11 @@ from zoo.train.loop import Trainer
 from zoo.train.results import Result, claimed, finish
 from zoo.train.schedules import total_steps
 from zoo.train.tasks import Task
+from zoo.train.trees import run_trees
+
+
+def run_any(recipe: Recipe | TreeRecipe) -> Result:
+    return run_trees(recipe) if isinstance(recipe, TreeRecipe) else run_training(recipe)
 
 
 def run_training(recipe: Recipe) -> Result:

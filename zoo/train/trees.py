@@ -22,9 +22,8 @@ from zoo.graph import OGB_FEATURES
 from zoo.models import saving
 from zoo.processes import exit_with_parent
 from zoo.progress import say
-from zoo.recipe import Recipe, TreeRecipe
+from zoo.recipe import TreeRecipe
 from zoo.train.evaluation import predict_splits
-from zoo.train.experiment import run_training
 from zoo.train.folder import RunFolder
 from zoo.train.inputs import load_dataset, load_plugins
 from zoo.train.results import Result, claimed, finish
@@ -41,10 +40,6 @@ def table_of(store: Store, rows: ndarray, descriptors: list[str]) -> ndarray:
     count = -1 if len(rows) >= PARALLEL_FROM else 1
     workers = Parallel(count, initializer=exit_with_parent, initargs=(os.getpid(),))
     return np.concatenate(workers(chunks))
-
-
-def run_any(recipe: Recipe | TreeRecipe) -> Result:
-    return run_trees(recipe) if isinstance(recipe, TreeRecipe) else run_training(recipe)
 
 
 def run_trees(recipe: TreeRecipe) -> Result:

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt
 
 from zoo.data.dataset import Dataset, Kind, molecule_store
 from zoo.data.labels import Column, read_labels
-from zoo.data.readers import MoleculeFile, Row
+from zoo.data.molecule_file import MoleculeFile, Row
 from zoo.data.splits import PARTS, Splits, fold_split, random_split, scaffold_split
 from zoo.errors import ZooError
 from zoo.progress import say

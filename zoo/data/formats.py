@@ -1,129 +1,32 @@
-"""Users' files of molecules, as a header and a stream of rows whose cells are text."""
+"""Each format of a user's file, as numbered lines of text cells."""
 
 import csv
 import gzip
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from rdkit import Chem, rdBase
 
-from zoo.errors import ZooError, unknown
-
-STRUCTURE_NAMES = re.compile(
-    r"(.*[ _.-])?(canonical|isomeric|cx)?smiles([ _.-][^(]*| \(.*\))?|smi|mol|molecule|structure"
-)
-HEADER_WITHIN = 50  # rows
+from zoo.data.columns import HEADER_WITHIN, STRUCTURE_NAMES, structure_columns
+from zoo.errors import ZooError
 
 Line = tuple[int, list[str], str]  # its number in the file, its cells, and what is wrong with it
 
 
-class Row(NamedTuple):
-    number: int
-    cells: list[str]  # as many as the header has
-    error: str
-
-
-class MoleculeFile:
-    """The header is the first row that names a structure column."""
-
-    def __init__(
-        self, path: str | Path, smiles_column: str | None = None, delimiter: str | None = None
-    ):
-        self.path, self.smiles_column = Path(path).expanduser(), smiles_column
-        self.delimiter = "\t" if delimiter == r"\t" else delimiter
-        if not self.path.is_file():
-            raise ZooError(f"There is no file {self.path}.")
-        if self.delimiter and len(self.delimiter) != 1:
-            raise ZooError(f"The delimiter {self.delimiter!r} should be one character.")
-        top = list(islice(self._lines(), HEADER_WITHIN))
-        if not top:
-            raise ZooError(f"{self.path} is empty.")
-        headers = [line for line in top if _structure_columns(line[1], smiles_column)]
-        if not headers:
-            widest = max((cells for _, cells, _ in top[:5]), key=len)
-            raise ZooError(
-                f"{self.path} has no column called {smiles_column or 'smiles'!r}; near its top is "
-                f"{widest[:12]}. Name the column with --smiles-column, or set --delimiter."
-            )
-        is_title = len(headers) > 1 and _is_title(headers[0][1], headers[1][1])
-        self.header_line, self.columns, _ = headers[is_title]
-        found = _structure_columns(self.columns, smiles_column)
-        if len(found) > 1:
-            raise ZooError(
-                f"Row {self.header_line} of {self.path} has {len(found)} structure columns: "
-                f"{', '.join(self.columns[c] for c in found)}. Choose one with --smiles-column."
-            )
-        self.structure = found[0]
-
-    def column(self, name: str) -> int:
-        found = _named(self.columns, name)
-        if len(found) > 1:
-            raise ZooError(
-                f"Row {self.header_line} of {self.path} names {name!r} twice. Rename one."
-            )
-        if not found:
-            raise unknown(f"column of {self.path}:", name, filter(None, self.columns))
-        return found[0]
-
-    def __iter__(self) -> Iterator[Row]:
-        width = len(self.columns)
-        for number, cells, error in self._lines():
-            if number > self.header_line:
-                if any(cells[width:]):
-                    error = f"it has cells beyond the header's {width}: {cells[width:]}"
-                yield Row(number, (cells + [""] * width)[:width], error)
-
-    def smiles(self, row: Row) -> str:
-        return "" if row.error else row.cells[self.structure]
-
-    def _reader(self) -> Iterator[Line]:
-        match Path(self.path.name.lower().removesuffix(".gz")).suffix:
-            case ".parquet" | ".pq":
-                return _parquet(self.path)
-            case ".xlsx" | ".xlsm" | ".xls" | ".ods":
-                return _workbook(self.path, self.smiles_column)
-            case ".sdf" | ".sd" | ".mol":
-                return _sdf(self.path)
-            case ".smi" | ".smiles":
-                return _smi(self.path)
-        return _delimited(self.path, self.delimiter)
-
-    def _lines(self) -> Iterator[Line]:
-        try:
-            for number, cells, error in self._reader():
-                cells = [cell.strip() for cell in cells]
-                if any(cells) or error:
-                    yield number, cells, error
-        except UnicodeDecodeError:
-            raise ZooError(
-                f"{self.path} is not UTF-8 text. Save it as CSV UTF-8, or as xlsx."
-            ) from None
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise ZooError(f"{self.path} is damaged: {error}") from None
-
-
-def _is_title(cells: list[str], next_candidate: list[str]) -> bool:
-    """A title may mention SMILES too, but it is a lone phrase, above a wider row."""
-    filled = [cell for cell in cells if cell]
-    return len(filled) == 1 < sum(map(bool, next_candidate)) and " " in filled[0]
-
-
-def _named(columns: list[str], name: str) -> list[int]:
-    exact = [c for c, column in enumerate(columns) if column == name.strip()]
-    folded = name.strip().lower()
-    return exact or [c for c, column in enumerate(columns) if column.lower() == folded]
-
-
-def _structure_columns(cells: list[str], name: str | None) -> list[int]:
-    if name:
-        return _named(cells, name)
-    found = [c for c, cell in enumerate(cells) if STRUCTURE_NAMES.fullmatch(cell.lower())]
-    return [c for c in found if "smiles" in cells[c].lower()] or found
+def read_lines(path: Path, delimiter: str | None, smiles_column: str | None) -> Iterator[Line]:
+    match Path(path.name.lower().removesuffix(".gz")).suffix:
+        case ".parquet" | ".pq":
+            return _parquet(path)
+        case ".xlsx" | ".xlsm" | ".xls" | ".ods":
+            return _workbook(path, smiles_column)
+        case ".sdf" | ".sd" | ".mol":
+            return _sdf(path)
+        case ".smi" | ".smiles":
+            return _smi(path)
+    return _delimited(path, delimiter)
 
 
 def _text(path: Path) -> IO[str]:
@@ -187,7 +90,7 @@ def _workbook(path: Path, smiles_column: str | None) -> Iterator[Line]:
 
     def has_header(sheet: list[list[Any]]) -> bool:
         top = ([str(cell).strip() for cell in row] for row in sheet[:HEADER_WITHIN])
-        return any(_structure_columns(cells, smiles_column) for cells in top)
+        return any(structure_columns(cells, smiles_column) for cells in top)
 
     rows = next(filter(has_header, sheets), sheets[0])
     for number, row in enumerate(rows, 1):
