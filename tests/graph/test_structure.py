@@ -1,5 +1,7 @@
 """Seeded random graphs (directed, disconnected, looped, with repeated edges) against networkx."""
 
+from itertools import product
+
 import dgl
 import networkx as nx
 import numpy as np
@@ -9,7 +11,8 @@ import torch
 import zoo
 from zoo.graph import Arrays, Features
 from zoo.graph.paths import shortest_paths
-from zoo.graph.spectral import laplacian_vectors
+from zoo.graph.rings import rings
+from zoo.graph.spectral import laplacian_vectors, return_probabilities
 from zoo.graph.structure import degrees, distances, edge_types, pair_nodes
 
 
@@ -50,6 +53,34 @@ def test_each_pair_gets_its_least_shortest_path(seed, hops):
         steps = np.sort(paths.steps[paths.pattern_of_step == pattern])
         assert [tuple(rows[step % len(rows)]) for step in steps] == least[:hops]
         assert (steps // len(rows)).tolist() == list(range(paths.lengths[pattern]))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_rings_are_the_shortest_cycles_through_each_edge(seed):
+    arrays, directed = random_arrays(seed)
+    reference = directed.to_undirected()
+    links = sorted((i, j) for i in reference for j in reference[i] if i != j)
+    sizes, shared = [], {}
+    for i, j in links:
+        rest = nx.restricted_view(reference, [], [(i, j)])
+        cycles = list(nx.all_shortest_paths(rest, i, j)) if nx.has_path(rest, i, j) else [[]]
+        sizes.append(len(cycles[0]))
+        for pair in product(set().union(*cycles), repeat=2):
+            shared[pair] = min(shared.get(pair, np.inf), sizes[-1])
+    found = rings(arrays)
+    assert found.node_of_link.tolist() == [i for i, _ in links]
+    assert found.of_link.tolist() == sizes
+    assert found.of_pair.tolist() == [shared.get((i, j), 0) for i, j in pair_nodes(arrays).T]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_return_probabilities(seed):
+    arrays, _ = random_arrays(seed)
+    counts = np.zeros((arrays.nodes, arrays.nodes))
+    np.add.at(counts, (arrays.src, arrays.dst), 1)
+    step = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    expected = [np.linalg.matrix_power(step, steps).diagonal() for steps in range(1, 8)]
+    np.testing.assert_allclose(return_probabilities(arrays, 7).T, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("smiles", ["c1ccccc1", "CC(=O)Oc1ccccc1C(=O)O", "CCO"])

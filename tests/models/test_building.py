@@ -68,6 +68,32 @@ def test_the_last_layers_shortcut_changes_nothing():
     torch.testing.assert_close(model(graphs), short)
 
 
+def test_attention_every_counts_back_from_the_last_layer():
+    layers = small("graphormer_plus", layers=5, attention_every=3).encoder.layers
+    assert [layer.attention is not None for layer in layers] == [False, True, False, False, True]
+    with pytest.raises(zoo.ZooError, match="need local_messages"):
+        small("graphormer", attention_every=2)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"embeddings": ["node_features", "rings"]},
+        {"embeddings": ["node_features", "random_walks"]},
+        {"embeddings": ["node_features", "centrality"], "biases": ["shared_ring"]},
+    ],
+)
+def test_a_ring_part_separates_graphs_that_messages_cannot(part):
+    twins = batch_of(["C1CCC2CCCCC2C1", "C1CCC(C1)C1CCCC1"])
+
+    def difference(**parts):
+        options = {"embeddings": ["node_features", "centrality"], "biases": []} | parts
+        model = randomised(small("graphormer_plus", features={}, **options), scale=1)
+        return (model(twins).diff(dim=0) / model(twins)[0]).abs().item()
+
+    assert difference() < 1e-5 < 1e-3 < difference(**part)
+
+
 def test_each_ablation_switch_changes_the_output_and_the_count():
     cells = read_job("table5", ["model.layers=2", "model.width=32"]).cells()
     models = {

@@ -1,7 +1,5 @@
 """Loops over the registry, so a new model is covered at once."""
 
-import re
-
 import dgl
 import pytest
 import torch
@@ -46,6 +44,10 @@ def test_parameter_count(name):
     assert sum(p.numel() for p in model.parameters()) == pytest.approx(count, rel=1e-3)
 
 
+def test_graphormer_plus_is_within_zincs_budget():
+    assert sum(p.numel() for p in zoo.build("graphormer_plus", **ZINC).parameters()) <= 500_000
+
+
 @every_model
 def test_every_parameter_gets_a_gradient(name):
     model = randomised(small(name, outputs=3))
@@ -53,7 +55,10 @@ def test_every_parameter_gets_a_gradient(name):
     model(batch_of(MOLECULES), perturbation).square().sum().backward()
     unused = [n for n, p in model.named_parameters() if p.grad is None or not p.grad.any()]
     # Nothing reads the last layer's edges; the published counts include their weights.
-    assert [n for n in unused if not re.match(r"encoder\.layers\.2\.edge_update", n)] == []
+    idle = ["encoder.layers.2.edge_update"]
+    if not model.spec.get("encoder", {}).get("final_norm", True):
+        idle.append("encoder.layers.2.output_norm")
+    assert [name for name in unused if not name.startswith(tuple(idle))] == []
     assert perturbation.grad.any()
 
 

@@ -119,7 +119,7 @@ def _blocks(found: Explanation) -> list[str]:
         for layer, heads in enumerate(found.attention):
             axes, last = figure.add_subplot(rows, 4, layer + 1), len(found.atoms) - 0.5
             axes.imshow(heads.mean(axis=0), cmap="Blues", extent=(-1.5, last, last, -1.5))
-            axes.set(title=f"layer {layer + 1}", xlabel="key", ylabel="query")
+            axes.set(title=f"attention layer {layer + 1}", xlabel="key", ylabel="query")
             axes.locator_params(integer=True)
         note = "The mean over the heads; darker is more. Atom -1 is the token."
         blocks += [

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from zoo.graph import Batch, Features
 from zoo.graph.paths import shortest_paths
+from zoo.graph.rings import rings
 from zoo.graph.structure import distances
 from zoo.kernels import gather_add, take
 from zoo.models.layers import EdgeEmbedding, table
@@ -25,6 +26,18 @@ class Spatial(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         rows = batch.structure(distances) + 1
         return take(self.weight, rows.clamp_(max=len(self.weight) - 1))
+
+
+@register("bias", "shared_ring")
+class SharedRing(nn.Module):
+    """A learned value for the size of the smallest ring that holds both nodes (row 0 for none)."""
+
+    def __init__(self, heads: PositiveInt, ring_rows: PositiveInt = 16) -> None:
+        super().__init__()
+        self.weight = table(ring_rows, heads)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return take(self.weight, batch.structure(rings).of_pair.clamp(max=len(self.weight) - 1))
 
 
 @register("bias", "path_edges")

@@ -6,7 +6,8 @@ from torch import Tensor, nn
 
 from zoo.graph import OGB_FEATURES, Batch, Features
 from zoo.graph.chemistry import ATOM_DESCRIPTORS, atom_descriptors
-from zoo.graph.spectral import laplacian_vectors
+from zoo.graph.rings import rings
+from zoo.graph.spectral import laplacian_vectors, return_probabilities
 from zoo.graph.structure import degrees
 from zoo.kernels import gather_add, take
 from zoo.models.layers import ColumnEmbedding, EdgeEmbedding, table
@@ -61,6 +62,34 @@ class Laplacian(nn.Module):
         if self.training:
             vectors = vectors * (torch.randint_like(vectors[0], 2) * 2 - 1)
         return self.project(vectors.to(self.project.weight.dtype))
+
+
+@register("embedding", "random_walks")
+class RandomWalks(nn.Module):
+    """The chances that a random walk returns after 1, 2... steps (Dwivedi et al. 2022)."""
+
+    def __init__(self, width: PositiveInt, walk_steps: PositiveInt = 16) -> None:
+        super().__init__()
+        self.weight = table(walk_steps, width, 0.1)
+
+    def forward(self, batch: Batch) -> Tensor:
+        chances = batch.structure(return_probabilities, len(self.weight))
+        # The root brings out the small chances, which are what tells rings apart.
+        return chances.to(self.weight.dtype).sqrt() @ self.weight
+
+
+@register("embedding", "rings")
+class RingSizes(nn.Module):
+    """For each of a node's edges, a learned vector for the size of the smallest ring through it."""
+
+    def __init__(self, width: PositiveInt, ring_rows: PositiveInt = 16) -> None:
+        super().__init__()
+        self.weight = table(ring_rows, width)
+
+    def forward(self, batch: Batch) -> Tensor:
+        found = batch.structure(rings)
+        rows = found.of_link.clamp(max=len(self.weight) - 1)
+        return gather_add(self.weight, rows, found.node_of_link, batch.nodes)
 
 
 @register("embedding", "incident_edges")

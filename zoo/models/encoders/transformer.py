@@ -1,5 +1,7 @@
 """Graphormer's transformer, on packed rows: each graph's token, then its nodes, and no padding."""
 
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +9,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from zoo.errors import ZooError
 from zoo.graph import Batch, Features
 from zoo.kernels import (
     Linear,
@@ -54,12 +57,16 @@ class Transformer(nn.Module):
         embedding_dropout: Rate = 0.0,
         edge_values: bool = False,
         local_messages: bool = False,
+        gated_messages: bool = False,
+        attention_every: PositiveInt = 1,
         post_norm: bool = False,
         embedding_norm: bool = False,
         final_norm: bool = True,
     ) -> None:
         super().__init__()
         channels_per_head(width, heads)
+        if (gated_messages or attention_every > 1) and not local_messages:
+            raise ZooError("gated_messages and attention_every need local_messages=true.")
         self.graph_vector_only = graph_vector_only
         self.token, self.token_bias = table(1, width), table(1, heads)
         self.embedding_norm = nn.LayerNorm(width) if embedding_norm else nn.Identity()
@@ -68,11 +75,13 @@ class Transformer(nn.Module):
         self.final_norm = final_norm
         self.layers = nn.ModuleList(
             Layer(
-                Attention(width, attention_dropout, features if edge_values else None),
-                LocalMessages(features, width) if local_messages else None,
+                None
+                if layers_above % attention_every
+                else Attention(width, attention_dropout, features if edge_values else None),
+                LocalMessages(features, width, gated_messages) if local_messages else None,
                 *(width, ffn_width or width, dropout, post_norm),
             )
-            for _ in range(layers)
+            for layers_above in reversed(range(layers))
         )
         for module in self.modules():
             if isinstance(module, nn.Linear):
@@ -119,7 +128,7 @@ class Layer(nn.Module):
 
     def __init__(
         self,
-        attention: nn.Module,
+        attention: nn.Module | None,
         local: nn.Module | None,
         width: int,
         ffn_width: int,
@@ -135,12 +144,12 @@ class Layer(nn.Module):
     def forward(
         self, x: Tensor, normed: Tensor, batch: Batch, scope: Scope, dtype: torch.dtype
     ) -> tuple[Tensor, Tensor]:
-        update = self.attention(normed, batch, scope)
+        updates = [self.attention(normed, batch, scope)] if self.attention else []
         if scope.queries is not None:
             x = take(x, scope.queries)
         elif self.local:
-            update = update + self.local(normed, batch)
-        x, normed = self.ffn_norm(x, update, compute_dtype(x))
+            updates.append(self.local(normed, batch))
+        x, normed = self.ffn_norm(x, reduce(add, updates), compute_dtype(x))
         return self.output_norm(x, self.ffn(normed), dtype)
 
 
@@ -157,16 +166,21 @@ class AddNorm(nn.Module):
 
 
 class LocalMessages(nn.Module):
-    """A branch beside attention: Linear(Σ ReLU(Linear(x_j) + e_ji)) over bonded neighbours."""
+    """A branch beside attention: Linear(Σ ReLU(Linear(x_j) + e_ji)) over bonded neighbours.
 
-    def __init__(self, features: Features, width: int) -> None:
+    If `gated`, the node that receives the sum first multiplies it by 1 + Linear(x_i).
+    """
+
+    def __init__(self, features: Features, width: int, gated: bool) -> None:
         super().__init__()
         self.message, self.output = Linear(width, width), Linear(width, width)
         self.edges = EdgeEmbedding(features.edges, width, std=0.1)
+        self.gate = Linear(width, width) if gated else None
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         edges, links = self.edges.by_type(batch)[0], batch.structure(row_links)
-        return self.output(relu_messages(self.message(x), edges.new_zeros(1), edges, links))
+        summed = relu_messages(self.message(x), edges.new_zeros(1), edges, links)
+        return self.output(summed.addcmul(summed, self.gate(x)) if self.gate else summed)
 
 
 class Attention(nn.Module):
