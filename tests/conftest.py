@@ -4,8 +4,10 @@ import signal
 # Tests run two at a time, and OpenMP's idle threads spin.
 os.environ["OMP_NUM_THREADS"] = "1"
 
+import pandas as pd
 import pytest
 import torch
+from helpers import small_pcqm, write_ogb
 
 from benchmarks import data as real
 from zoo.cli import main
@@ -33,6 +35,19 @@ def data(request):
         stop = pytest.fail if request.config.getoption("--require-data") else pytest.skip
         stop(f"no real data in {real.DATA}; set ZOO_DATA")
     return real.DATA
+
+
+@pytest.fixture(scope="session")
+def root(data, tmp_path_factory):
+    """A little of every dataset. ToxCast stands in for MolPCBA's sparse labels."""
+    root = tmp_path_factory.mktemp("root")
+    small_pcqm(root, 1, 60), small_pcqm(root, 2, 60), real.write_zinc(root / "zinc", 20)
+    toxcast = pd.read_csv(data / "moleculenet/toxcast.csv.gz").set_index("smiles")
+    toxcast = toxcast[toxcast.count(axis=1) > 400].iloc[:100, :128]
+    write_ogb(root / "ogbg_molpcba", toxcast.index, toxcast.loc[:, toxcast.count() > 50].values)
+    hiv = pd.read_csv(data / "moleculenet/HIV.csv.gz").groupby("HIV_active").head(30)
+    write_ogb(root / "ogbg_molhiv", hiv["smiles"], hiv["HIV_active"].values)
+    return root
 
 
 @pytest.fixture

@@ -12,13 +12,15 @@ import numpy as np
 import pandas as pd
 import psutil
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 import zoo
+from benchmarks.check_import import random_weights
 from benchmarks.data import pcqm_rows, write_pcqm
 from zoo.registry import lookup
 
 REPOSITORY = Path(__file__).parents[1]
+RECORDED = json.loads((REPOSITORY / "tests/fixtures/transformers_outputs.json").read_text())
 MOLECULES = [
     "CCO",
     "C",
@@ -101,6 +103,15 @@ def write_ogb(folder, smiles, labels):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         pd.DataFrame(values).to_csv(folder / f"{name}.csv.gz", header=False, index=False)
     return folder
+
+
+def write_hugging_face(folder, form, safetensors=False):
+    folder.mkdir(parents=True)
+    (folder / "config.json").write_text(json.dumps(RECORDED[form]["settings"]))
+    weights = random_weights(RECORDED[form]["shapes"])
+    save_file(weights, folder / "model.safetensors") if safetensors else torch.save(
+        weights, folder / "pytorch_model.bin"
+    )
 
 
 def start_and_stop(arguments, wait_for, stop=signal.SIGTERM, delay=0.0):

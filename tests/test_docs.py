@@ -1,27 +1,33 @@
+import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
-import typer
-from helpers import REPOSITORY
+from helpers import MOLECULES, REPOSITORY, write_hugging_face
+from rdkit import Chem
 
 from zoo import registry
-from zoo.cli import app
 from zoo.recipe import Recipe, Train
 from zoo.run import read_job
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+# These install, time things, or need a cluster.
+NOT_RUN = ("make ", "export ", ".venv-bench/", "python -m benchmarks.gpu", "torchrun ", "srun ")
+SHORTENED = {
+    "run": ["train={steps: 2, batch_size: 8, devices: 1}", "model={layers: 2, width: 32}"],
+    "fit": ["train.steps=2"],
+    "compare": ["train.steps=2", "trees.rounds=2"],
+}
 
 
-def blocks(language):
-    return [
-        b
-        for page in PAGES
-        for b in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
-    ]
+def blocks(language, pages=PAGES):
+    pattern = re.compile(rf"```{language}\n(.*?)```", re.DOTALL)
+    return [block for page in pages for block in pattern.findall(page.read_text())]
 
 
 def test_python_snippets_run():
@@ -29,15 +35,42 @@ def test_python_snippets_run():
     subprocess.run([sys.executable, "-c", "\n".join(blocks("python"))], check=True)
 
 
-def test_commands_and_recipes_are_valid():
-    commands = typer.main.get_command(app).commands
-    lines = [
-        shlex.split(line, comments=True) for block in blocks("sh") for line in block.splitlines()
-    ]
-    for _, name, *arguments in (words for words in lines if words[:1] == ["zoo"]):
-        given = commands[name].make_context(name, arguments).params
-        if name == "run":
-            read_job(given["recipe"], given["overrides"] or ())
+@pytest.fixture
+def files_of_a_reader(data):
+    """What the pages' commands take for granted."""
+    assay = pd.read_csv(data / "moleculenet/bace.csv.gz", nrows=80)[["smiles", "pIC50"]]
+    assay.to_csv("assay.csv", index=False)
+    assay[["smiles"]].to_csv("library.csv", index=False)
+    with Chem.SDWriter("library.sdf") as library:
+        for smiles in MOLECULES:
+            library.write(Chem.MolFromSmiles(smiles))
+    Path("mine.py").write_text(blocks("python", [REPOSITORY / "docs/extending.md"])[0])
+    write_hugging_face(Path("clefourrier/graphormer-base-pcqm4mv2"), "post_norm")
+    for folder in ("recipes", "docs"):
+        shutil.copytree(REPOSITORY / folder, folder)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks("sh", [p])], ids=lambda p: p.name)
+def test_commands_run(page, cli, root, files_of_a_reader):
+    """In the page's order, with little data and two steps of training."""
+    for line in "".join(blocks("sh", [page])).splitlines():
+        if line.startswith(NOT_RUN):
+            continue
+        program, *words = shlex.split(line.replace("python -m zoo.run", "zoo run"), comments=True)
+        if program == "python":
+            environment = os.environ | {"PYTHONPATH": str(REPOSITORY)}
+            subprocess.run([sys.executable, *words], env=environment, check=True)
+            continue
+        assert program == "zoo"
+        words += SHORTENED.get(words[0], [])
+        if words[0] == "run":
+            is_bundled = "qm9" in words[1] or words[1] == "quickstart"
+            words.append("data.limit=200" if is_bundled else f"data.root={root}")
+        cli(*words)
+        assert "--out" not in words or Path(words[words.index("--out") + 1]).exists()
+
+
+def test_recipes_are_valid():
     for text in blocks("yaml"):
         Path("example.yaml").write_text(text)
         assert read_job("example.yaml").out.name == "example"

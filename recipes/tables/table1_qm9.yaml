@@ -1,10 +1,10 @@
 # Table 1, scaled to a laptop: narrower models on the bundled data, all with one budget.
 title: Table 1 at laptop scale, on the QM9 gap
-note: The models are smaller than the paper's, and all train with one schedule.
+note: The models are smaller than the paper's, and all train for as many steps. Graphormer-Plus is not in the paper, and uses Muon.
 paper: {data: pcqm4m, graphs: 3_803_453, split: valid}
 seeds: [0, 1, 2]
-base: {extends: ../quickstart.yaml, model.width: 128}
-train: {epochs: 6, batch_size: 128, lr: 1e-3}
+base: {extends: ../quickstart.yaml, model.width: 128, train.lr: 1e-3}
+train: {epochs: 6, batch_size: 128}
 rows:
   GCN: {model.name: gcn, published: "0.1691"}
   GIN: {model.name: gin, published: "0.1537"}
@@ -16,3 +16,6 @@ rows:
   GT-Wide: {model: {name: gt_wide, layers: 6}, published: "0.1408"}
   Graphormer-Small: {model: {layers: 4, width: 96}, published: "0.1264"}
   Graphormer: {model: {layers: 8}, published: "0.1234"}
+  Graphormer-Plus:
+    model: {name: graphormer_plus, width: 96}
+    train: {optimizer: muon, lr: 3e-3, weight_decay: 0.1}

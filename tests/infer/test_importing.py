@@ -1,4 +1,3 @@
-import json
 import os
 import shutil
 import threading
@@ -11,22 +10,10 @@ import dgl
 import numpy as np
 import pytest
 import torch
-from helpers import REPOSITORY
-from safetensors.torch import save_file
+from helpers import RECORDED, write_hugging_face
 
 import zoo
 from benchmarks.check_import import SMILES, random_weights
-
-RECORDED = json.loads((REPOSITORY / "tests/fixtures/transformers_outputs.json").read_text())
-
-
-def write_hugging_face(folder, form, safetensors=False):
-    folder.mkdir(parents=True)
-    (folder / "config.json").write_text(json.dumps(RECORDED[form]["settings"]))
-    weights = random_weights(RECORDED[form]["shapes"])
-    save_file(weights, folder / "model.safetensors") if safetensors else torch.save(
-        weights, folder / "pytorch_model.bin"
-    )
 
 
 def assert_matches(folder, form):

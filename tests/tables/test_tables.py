@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import result_of, small_pcqm, write_ogb
+from helpers import result_of
 
 import zoo
-from benchmarks.data import write_zinc
 from zoo.run import read_job
 
 SMALL = ["train.steps=2", "train.batch_size=8", "seeds=[0]", "model.layers=2"]
@@ -23,19 +22,6 @@ rows:
 """
 
 
-@pytest.fixture(scope="module")
-def root(data, tmp_path_factory):
-    """A little of every dataset. ToxCast stands in for MolPCBA's sparse labels."""
-    root = tmp_path_factory.mktemp("root")
-    small_pcqm(root, 1, 60), small_pcqm(root, 2, 60), write_zinc(root / "zinc", 20)
-    toxcast = pd.read_csv(data / "moleculenet/toxcast.csv.gz").set_index("smiles")
-    toxcast = toxcast[toxcast.count(axis=1) > 400].iloc[:100, :128]
-    write_ogb(root / "ogbg_molpcba", toxcast.index, toxcast.loc[:, toxcast.count() > 50].values)
-    hiv = pd.read_csv(data / "moleculenet/HIV.csv.gz").groupby("HIV_active").head(30)
-    write_ogb(root / "ogbg_molhiv", hiv["smiles"], hiv["HIV_active"].values)
-    return root
-
-
 @pytest.mark.parametrize(
     ("name", "rows", "extra"),
     [
@@ -45,7 +31,9 @@ def root(data, tmp_path_factory):
         ("table4", 10, ""),
         ("table5", 7, "model.width=32"),
         ("table_pcqm4mv2", 6, "model.width=32"),
-        ("table1_qm9", 10, "data.limit=200"),
+        ("table3_short", 4, "pretrain={data.limit:_200,train.steps:_1,model.layers:_2}"),
+        ("table4_short", 6, ""),
+        ("table1_qm9", 11, "data.limit=200"),
         ("table5_qm9", 7, "data.limit=200"),
         ("demo", 3, "data.limit=200"),
     ],
