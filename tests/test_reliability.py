@@ -20,6 +20,7 @@ import zoo
 from zoo.data import dataset as dataset_module
 from zoo.data.cache import cache_root
 from zoo.kernels import Segments
+from zoo.processes import uninterrupted
 from zoo.train.folder import locked
 
 ZOO = [sys.executable, "-m", "zoo"]
@@ -90,6 +91,19 @@ def test_stopping_while_featurizing_leaves_no_worker(monkeypatch, stop):
     stopped = start_and_stop(["run", "quickstart"], "cache/stores/*/node_feat", stop)
     assert stopped.returncode in (128 + stop, -stop)
     assert stop == signal.SIGKILL or stopped.stderr == "Stopped. Run the same command to resume.\n"
+
+
+def test_a_signal_waits_for_an_uninterrupted_block():
+    reached = []
+
+    def work():
+        with uninterrupted():
+            signal.raise_signal(signal.SIGINT)
+            reached.append("the end")
+
+    with pytest.raises(KeyboardInterrupt):
+        work()
+    assert reached == ["the end"]
 
 
 def snapshot(folder):

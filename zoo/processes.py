@@ -31,6 +31,18 @@ def deferred_signals() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """SIGINT and SIGTERM take effect after the block."""
+    received: list[int] = []
+    try:
+        with deferred_signals() as received:
+            yield
+    finally:
+        for number in received[:1]:
+            signal.raise_signal(number)
+
+
 def exit_with_parent(parent: int) -> None:
     """Called in a worker, so that it does not outlive a parent that was killed."""
 

@@ -83,7 +83,8 @@ def _workbook(path: Path, smiles_column: str | None) -> Iterator[Line]:
     try:
         book = CalamineWorkbook.from_path(path)
         sheets = [
-            book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in book.sheet_names
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
         ]
     except CalamineError as error:
         raise ZooError(f"{path} is damaged or is not a workbook: {error}") from None

@@ -19,7 +19,7 @@ from zoo.data import rdkit_binary
 from zoo.data.flat import Flat, both_directions
 from zoo.errors import ZooError
 from zoo.limits import MAX_NODES, MAX_SMILES_LENGTH
-from zoo.processes import exit_with_parent
+from zoo.processes import exit_with_parent, uninterrupted
 
 if TYPE_CHECKING:
     from dgl import DGLGraph
@@ -78,7 +78,9 @@ def featurize_stream(smiles: Iterable[Any]) -> Iterator[tuple[Flat, Failures]]:
     with Parallel(-1, initializer=exit_with_parent, initargs=(os.getpid(),)) as workers:
         # In rounds, or the workers would run ahead of a slow reader and fill the memory.
         while round_of_chunks := list(islice(chunks, 6 * cpu_count())):
-            yield from workers(map(delayed(featurize), round_of_chunks))
+            with uninterrupted():  # joblib's own thread fails if it is stopped while dispatching
+                done = workers(map(delayed(featurize), round_of_chunks))
+            yield from done
 
 
 def canonical_molecule(text: Any) -> Chem.Mol:
