@@ -21,8 +21,9 @@ def draw(rows):
     axes = figure.subplots()
     errors = [float(row["Test MAE"].split()[0]) for row in rows]
     names = [f"{row['Model']}, {row['Minutes']} min" for row in rows]
-    bars = axes.barh(names, errors, 0.62, color=OURS, label="zoo, on one CPU core")
-    axes.bar_label(bars, fmt="%.3f", label_type="center", color="white")
+    axes.barh(names, errors, 0.62, color=OURS, label="zoo, on one CPU core")
+    for y, error in enumerate(errors):
+        axes.text(0.006, y, f"{error:.3f}", color="white", va="center")
     quoted = [(float(r["Published"].split()[0]), y) for y, r in enumerate(rows) if r["Published"]]
     style = {"marker": "D", "color": PUBLISHED, "edgecolor": "white", "s": 45, "zorder": 2}
     axes.scatter(*zip(*quoted, strict=True), label="published, at full length", **style)
