@@ -93,17 +93,14 @@ def test_stopping_while_featurizing_leaves_no_worker(monkeypatch, stop):
     assert stop == signal.SIGKILL or stopped.stderr == "Stopped. Run the same command to resume.\n"
 
 
-def test_a_signal_waits_for_an_uninterrupted_block():
-    reached = []
-
-    def work():
-        with uninterrupted():
-            signal.raise_signal(signal.SIGINT)
-            reached.append("the end")
-
-    with pytest.raises(KeyboardInterrupt):
-        work()
-    assert reached == ["the end"]
+def test_a_signal_waits_for_an_uninterrupted_block(request):
+    events = []
+    previous = signal.signal(signal.SIGTERM, lambda *_: events.append("signal"))
+    request.addfinalizer(lambda: signal.signal(signal.SIGTERM, previous))
+    with uninterrupted():
+        signal.raise_signal(signal.SIGTERM)
+        events.append("end of the block")
+    assert events == ["end of the block", "signal"]
 
 
 def snapshot(folder):
