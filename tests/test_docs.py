@@ -1,4 +1,3 @@
-import os
 import re
 import shlex
 import shutil
@@ -46,8 +45,7 @@ def files_of_a_reader(data):
             library.write(Chem.MolFromSmiles(smiles))
     Path("mine.py").write_text(blocks("python", [REPOSITORY / "docs/extending.md"])[0])
     write_hugging_face(Path("clefourrier/graphormer-base-pcqm4mv2"), "post_norm")
-    for folder in ("recipes", "docs"):
-        shutil.copytree(REPOSITORY / folder, folder)
+    shutil.copytree(REPOSITORY / "recipes", "recipes")
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks("sh", [p])], ids=lambda p: p.name)
@@ -57,10 +55,6 @@ def test_commands_run(page, cli, root, files_of_a_reader):
         if line.startswith(NOT_RUN):
             continue
         program, *words = shlex.split(line.replace("python -m zoo.run", "zoo run"), comments=True)
-        if program == "python":
-            environment = os.environ | {"PYTHONPATH": str(REPOSITORY)}
-            subprocess.run([sys.executable, *words], env=environment, check=True)
-            continue
         assert program == "zoo"
         words += SHORTENED.get(words[0], [])
         if words[0] == "run":

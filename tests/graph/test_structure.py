@@ -12,8 +12,9 @@ import zoo
 from zoo.graph import Arrays, Features
 from zoo.graph.paths import shortest_paths
 from zoo.graph.rings import rings
-from zoo.graph.spectral import laplacian_vectors, return_probabilities
+from zoo.graph.spectral import laplacian_vectors
 from zoo.graph.structure import degrees, distances, edge_types, pair_nodes
+from zoo.graph.walks import return_probabilities
 
 
 def random_arrays(seed, floats=False):

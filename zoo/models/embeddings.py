@@ -7,8 +7,9 @@ from torch import Tensor, nn
 from zoo.graph import OGB_FEATURES, Batch, Features
 from zoo.graph.chemistry import ATOM_DESCRIPTORS, atom_descriptors
 from zoo.graph.rings import rings
-from zoo.graph.spectral import laplacian_vectors, return_probabilities
+from zoo.graph.spectral import laplacian_vectors
 from zoo.graph.structure import degrees
+from zoo.graph.walks import return_probabilities
 from zoo.kernels import gather_add, take
 from zoo.models.layers import ColumnEmbedding, EdgeEmbedding, table
 from zoo.registry import register
