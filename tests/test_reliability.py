@@ -4,6 +4,7 @@ import json
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -195,7 +196,7 @@ def test_a_stale_or_cut_cache_is_rebuilt(monkeypatch):
         os.truncate(file, file.stat().st_size // 2)
         np.testing.assert_array_equal(atoms(), whole)
     atoms(SMILES[1:])
-    monkeypatch.setattr(dataset_module, "FEATURIZER", "with another RDKit")
+    monkeypatch.setattr("zoo.data.store.FEATURIZER", "with another RDKit")
     atoms()
     assert len(list(cache_root().glob("stores/*/index.json"))) == 3
 
@@ -326,6 +327,19 @@ def test_saved_models_keep_their_predictions(folder):
     np.testing.assert_allclose(
         zoo.load(folder).predict(list(expected))[:, 0], list(expected.values()), atol=1e-4
     )
+
+
+@pytest.mark.parametrize(
+    "stored", sorted((REPOSITORY / "tests/fixtures").glob("run_format_*")), ids=lambda p: p.name
+)
+def test_stored_run_folders_are_read_and_resumed(cli, monkeypatch, stored):
+    """A new key of the recipe, or a new part of the checkpoint, fails here until it is migrated."""
+    monkeypatch.setattr("zoo.data.store.FEATURIZER", "with another RDKit")
+    shutil.copytree(stored, ".", dirs_exist_ok=True)
+    assert "already finished" in cli("run", "finished/recipe.yaml", "out=finished")
+    assert "Resuming after step 4" in cli("run", "stopped/recipe.yaml", "out=stopped")
+    resumed, unbroken = (zoo.load(run).predict(MOLECULES) for run in ("stopped", "finished"))
+    np.testing.assert_allclose(resumed, unbroken, atol=1e-4)
 
 
 def test_a_newer_format_is_refused_by_name(cli):

@@ -8,10 +8,9 @@ import dgl
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zoo.data.cache import cached, digest
-from zoo.data.molecules import FEATURIZER
+from zoo.data.cache import digest
 from zoo.data.splits import Splits, random_split
-from zoo.data.store import Store, molecule_chunks
+from zoo.data.store import Store, cached_molecules, molecule_chunks
 from zoo.errors import ZooError, unknown
 from zoo.graph import OGB_FEATURES, Columns, Features
 
@@ -105,9 +104,10 @@ class Dataset:
 
 
 def molecule_store(smiles: list[str]) -> tuple[Store, str]:
-    """The molecules' cached store, and its key."""
-    key = digest(FEATURIZER, repr(smiles))
-    return Store.from_cache(cached(key, lambda: molecule_chunks(smiles, len(smiles)))), key
+    """The molecules' cached store, and their digest."""
+    source = digest(repr(smiles))
+    arrays = cached_molecules(source, lambda: molecule_chunks(smiles, len(smiles)))
+    return Store.from_cache(arrays), source
 
 
 def _features_of(graphs: Sequence[dgl.DGLGraph]) -> Features:

@@ -1,16 +1,16 @@
 """The graphs of a dataset."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import dgl
 import numpy as np
 from dgl.data import DGLDataset
 
-from zoo.data.cache import Chunk, digest
+from zoo.data.cache import Chunk, cached, digest
 from zoo.data.flat import Flat
-from zoo.data.molecules import Failures, featurize_stream
+from zoo.data.molecules import FEATURIZER, Failures, featurize_stream
 from zoo.graph import Arrays, Features
 from zoo.graph.structure import edges_by_graph
 from zoo.progress import progress
@@ -62,6 +62,11 @@ class Store(DGLDataset):
     def identities(self) -> list[str]:
         """Equal for equal graphs, and so for any two spellings of one molecule."""
         return [digest(*self.select(row)[2:]) for row in np.arange(len(self))[:, None]]
+
+
+def cached_molecules(source: str, make: Callable[[], Iterable[Chunk]]) -> dict[str, np.ndarray]:
+    """The featurizer keys the cache but is no part of `source`, so that runs outlive upgrades."""
+    return cached(digest(FEATURIZER, source), make)
 
 
 def molecule_chunks(smiles: Iterable[Any], total: int | None = None) -> Iterator[Chunk]:

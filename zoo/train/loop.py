@@ -12,7 +12,7 @@ from torch import Tensor
 from zoo.errors import Interrupted, ZooError
 from zoo.models import saving
 from zoo.processes import deferred_signals
-from zoo.progress import Bar, progress
+from zoo.progress import Bar, progress, say
 from zoo.train.devices import gather, on_first_rank
 from zoo.train.folder import RunFolder
 from zoo.train.learner import Learner
@@ -57,6 +57,7 @@ class Trainer:
         if state := on_first_rank(self.fabric, self.folder.resume):
             self.learner.load_state_dict(state["learner"])
             self.status, self.best_weights = Status(**state["status"]), state["best"]
+            say(f"Resuming after step {self.status.step:,}.")
         self.began = self.saved_at = time.monotonic()
         self.began -= self.status.seconds
         with (

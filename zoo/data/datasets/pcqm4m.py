@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from zoo.data.cache import Chunk, cached, digest
+from zoo.data.cache import Chunk, digest
 from zoo.data.dataset import Dataset
 from zoo.data.download import Archive
-from zoo.data.molecules import FEATURIZER
-from zoo.data.store import Store, molecule_chunks
+from zoo.data.store import Store, cached_molecules, molecule_chunks
 from zoo.errors import ZooError
 from zoo.registry import register
 
@@ -53,8 +52,8 @@ def _read(folder: Path, submissions: dict[str, str]) -> Dataset:
         yield {"labels": rows["homolumogap"].to_numpy()}
         yield from molecule_chunks(rows["smiles"], len(rows))
 
-    source = digest(FEATURIZER, table)
-    arrays = cached(source, chunks)
+    source = digest(table)
+    arrays = cached_molecules(source, chunks)
     return Dataset(
         Store.from_cache(arrays),
         arrays["labels"],

@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 from pydantic import PositiveInt
 
-from zoo.data.cache import Chunk, cached, digest
+from zoo.data.cache import Chunk, digest
 from zoo.data.dataset import Dataset
-from zoo.data.molecules import FEATURIZER
 from zoo.data.splits import PARTS
-from zoo.data.store import Store, molecule_chunks
+from zoo.data.store import Store, cached_molecules, molecule_chunks
 from zoo.registry import register
 
 TABLE = Path(__file__).with_name("qm9_gap.csv.xz")
@@ -30,7 +29,7 @@ def qm9_gap(limit: PositiveInt | None = None) -> Dataset:
         yield {"labels": table["gap"].to_numpy()}
         yield from molecule_chunks(table["smiles"].tolist(), len(table))
 
-    source = digest(FEATURIZER, TABLE, str(limit))
-    arrays = cached(source, chunks)
+    source = digest(TABLE, str(limit))
+    arrays = cached_molecules(source, chunks)
     splits = {part: arrays[part] for part in PARTS}
     return Dataset(Store.from_cache(arrays), arrays["labels"], splits, source, targets=["gap"])
