@@ -60,6 +60,7 @@ def test_commands_run(page, cli, root, files_of_a_reader):
         if words[0] == "run":
             is_bundled = "qm9" in words[1] or words[1] == "quickstart"
             words.append("data.limit=200" if is_bundled else f"data.root={root}")
+            words += ["seeds=[0]"] * ("table" in words[1])
         cli(*words)
         assert "--out" not in words or Path(words[words.index("--out") + 1]).exists()
 
