@@ -4,8 +4,9 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 from zoo.errors import Interrupted
@@ -41,6 +42,18 @@ def uninterrupted() -> Iterator[None]:
     finally:
         for number in received[:1]:
             signal.raise_signal(number)
+
+
+def map_on_every_core(function: Callable[[Any], Any], chunks: Iterator[Any]) -> Iterator[Any]:
+    """Like `map`, in worker processes."""
+    from joblib import Parallel, cpu_count, delayed  # its workers need no `__main__` guard
+
+    with Parallel(-1, initializer=exit_with_parent, initargs=(os.getpid(),)) as workers:
+        # In rounds, or the workers would run ahead of a slow reader and fill the memory.
+        while round_of_chunks := list(islice(chunks, 6 * cpu_count())):
+            with uninterrupted():  # joblib's own thread fails if it is stopped while dispatching
+                done = workers(map(delayed(function), round_of_chunks))
+            yield from done
 
 
 def exit_with_parent(parent: int) -> None:

@@ -10,6 +10,8 @@ from rdkit import Chem
 from toy_datasets import SMILES
 
 import zoo
+from zoo.data.dataset import molecule_store
+from zoo.train import trees
 
 QUICK = ["train.epochs=2", "model.layers=2", "model.width=32"]
 ODD = ["[Na+].[Cl-]", "[He]", "N->[Pt@SP1](<-N)(Cl)Cl", "*CC", "[2H]O[2H]", "[CH3:1][OH:2]"]
@@ -152,6 +154,14 @@ def test_saved_trees_predict_as_sklearn_does(monkeypatch):
         "config.json",
         "model.safetensors",
     }
+
+
+def test_the_trees_inputs_are_the_same_from_workers(monkeypatch):
+    store, _ = molecule_store(table()["SMILES"].tolist())
+    inputs = store, np.arange(len(store))[::-1], ["MolWt"]
+    alone = trees.table_of(*inputs)
+    monkeypatch.setattr(trees, "PARALLEL_FROM", 1)
+    np.testing.assert_array_equal(trees.table_of(*inputs), alone)
 
 
 def test_compare_and_folds(cli):

@@ -5,7 +5,6 @@ features of the canonical SMILES, with atom maps removed.
 """
 
 import json
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -19,7 +18,7 @@ from zoo.data import rdkit_binary
 from zoo.data.flat import Flat, both_directions
 from zoo.errors import ZooError
 from zoo.limits import MAX_NODES, MAX_SMILES_LENGTH
-from zoo.processes import exit_with_parent, uninterrupted
+from zoo.processes import map_on_every_core
 
 if TYPE_CHECKING:
     from dgl import DGLGraph
@@ -71,16 +70,8 @@ def featurize_stream(smiles: Iterable[Any]) -> Iterator[tuple[Flat, Failures]]:
     first = list(islice(chunks, PARALLEL_FROM // CHUNK))
     if len(first) < PARALLEL_FROM // CHUNK:
         yield from map(featurize, first)
-        return
-    from joblib import Parallel, cpu_count, delayed  # its workers need no `__main__` guard
-
-    chunks = chain(first, chunks)
-    with Parallel(-1, initializer=exit_with_parent, initargs=(os.getpid(),)) as workers:
-        # In rounds, or the workers would run ahead of a slow reader and fill the memory.
-        while round_of_chunks := list(islice(chunks, 6 * cpu_count())):
-            with uninterrupted():  # joblib's own thread fails if it is stopped while dispatching
-                done = workers(map(delayed(featurize), round_of_chunks))
-            yield from done
+    else:
+        yield from map_on_every_core(featurize, chain(first, chunks))
 
 
 def canonical_molecule(text: Any) -> Chem.Mol:

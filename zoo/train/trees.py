@@ -1,7 +1,6 @@
 """The baseline that a deep model has to beat: gradient-boosted trees on Morgan counts and
 RDKit's descriptors. They are saved as arrays, and walked here."""
 
-import os
 import time
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -9,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from joblib import Parallel, delayed
 from numba import njit
 from numpy import ndarray
 
@@ -20,7 +18,7 @@ from zoo.data.store import Store
 from zoo.errors import ZooError
 from zoo.graph import OGB_FEATURES
 from zoo.models import saving
-from zoo.processes import exit_with_parent
+from zoo.processes import map_on_every_core
 from zoo.progress import say
 from zoo.recipe import TreeRecipe
 from zoo.train.evaluation import predict_splits
@@ -34,12 +32,9 @@ NODE_FIELDS = ("feature_idx", "num_threshold", "left", "right", "is_leaf", "valu
 
 
 def table_of(store: Store, rows: ndarray, descriptors: list[str]) -> ndarray:
-    chunks = (
-        delayed(describe)(store.select(chunk), descriptors) for chunk in ordered_batches(rows, 200)
-    )
-    count = -1 if len(rows) >= PARALLEL_FROM else 1
-    workers = Parallel(count, initializer=exit_with_parent, initargs=(os.getpid(),))
-    return np.concatenate(workers(chunks))
+    chunks = map(store.select, ordered_batches(rows, 100))
+    apply = map_on_every_core if len(rows) >= PARALLEL_FROM else map
+    return np.concatenate(list(apply(lambda chunk: describe(chunk, descriptors), chunks)))
 
 
 def run_trees(recipe: TreeRecipe) -> Result:

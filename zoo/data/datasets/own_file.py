@@ -41,7 +41,7 @@ def own_file(
     if not rows:
         raise ZooError(f"{file} has a header but no rows.")
     smiles = [source.smiles(row) for row in rows]
-    store, molecules = molecule_store(smiles)
+    store, smiles_digest = molecule_store(smiles)
     store.failures = {index: rows[index].error or why for index, why in store.failures.items()}
     if strict or len(store.failures) == len(rows):
         for index, why in store.failures.items():
@@ -72,7 +72,14 @@ def own_file(
     names = [source.columns[position] for position in positions]
     origins = [_origin(source, row) for row in rows]
     return Dataset(
-        store, labels, splits, molecules, kind=kind, targets=names, classes=classes, origins=origins
+        store,
+        labels,
+        splits,
+        smiles_digest,
+        kind=kind,
+        targets=names,
+        classes=classes,
+        origins=origins,
     )
 
 
