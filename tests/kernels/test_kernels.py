@@ -6,6 +6,7 @@ import torch
 
 from zoo.kernels import (
     BatchNorm,
+    DropoutLayer,
     Links,
     Segments,
     add_norm,
@@ -147,6 +148,14 @@ def test_linear(shape):
         with torch.autocast("cpu", torch.bfloat16):  # which leaves the float64 reference alone
             assert linear(x, *tensors[1:]).dtype == torch.bfloat16
             assert_agree(linear, torch.nn.functional.linear, [x, *tensors[1:]], tolerance=2e-2)
+
+
+@dtypes
+@pytest.mark.parametrize(("rows", "width"), [(0, 4), (1, 3), (37, 80), (5, 131)])
+def test_dropout_layer(rows, width, dtype):
+    layer, x = DropoutLayer(0.3), torch.randn(width, rows).to(dtype).T
+    assert_agree(layer, lambda x: Dropout.draw(0.3).apply(x), [x])
+    assert layer.eval()(x) is x
 
 
 def test_dropout_masks_have_the_rate_and_are_independent():

@@ -2,6 +2,7 @@
 
 from zoo.kernels.attention import attention, attention_weights, weighted_values
 from zoo.kernels.batch_norm import BatchNorm
+from zoo.kernels.dropout import DropoutLayer
 from zoo.kernels.gather import add_up, gather_add, take
 from zoo.kernels.linear import Linear, linear
 from zoo.kernels.neighbour_attention import neighbour_attention
@@ -11,6 +12,7 @@ from zoo.kernels.segments import Segments
 
 __all__ = [
     "BatchNorm",
+    "DropoutLayer",
     "Linear",
     "Links",
     "Segments",

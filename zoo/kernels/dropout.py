@@ -2,10 +2,14 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
+from numba import prange
+from numpy import ndarray
+from torch import Tensor, nn
 
-from zoo.kernels.simd import HASH_MULTIPLIERS, helper, splat, survives
+from zoo.kernels.launch import kernel, runs_compiled, share
+from zoo.kernels.simd import HASH_MULTIPLIERS, LANES, helper, load, splat, store, survives
 
 
 class Dropout(NamedTuple):
@@ -44,3 +48,34 @@ def dropout_factor(dropout: Dropout, index: int) -> Any:
     if dropout.threshold == 0:
         return splat(1.0)
     return survives(index, dropout.seed, dropout.threshold) * dropout.scale
+
+
+class DropoutLayer(nn.Dropout):
+    """Of [rows, width]. On a CPU, torch's own would take a quarter of GCN's step."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        dropout = Dropout.draw(self.p * self.training)
+        if dropout.threshold and input.ndim == 2 and runs_compiled(input):
+            return _Drop.apply(input, dropout)
+        return dropout.apply(input)
+
+
+class _Drop(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, dropout: Dropout) -> Tensor:
+        ctx.dropout, out = dropout, x.new_empty(x.shape)
+        _drop(x, dropout, out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> Any:
+        return _Drop.apply(d_out, ctx.dropout), None
+
+
+@kernel
+def _drop(parts: int, x: ndarray, dropout: Dropout, out: ndarray) -> None:
+    width = x.shape[1]
+    for part in prange(parts):
+        for i in share(len(x), np.int64(part), parts):
+            for c in range(0, width, LANES):
+                store(out, i, c, load(x, i, c) * dropout_factor(dropout, i * width + c))

@@ -6,7 +6,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from zoo.graph import Batch, Features
-from zoo.kernels import BatchNorm, Linear, neighbour_attention, take
+from zoo.kernels import BatchNorm, DropoutLayer, Linear, neighbour_attention, take
 from zoo.kernels.launch import compute_dtype
 from zoo.models.encoders.messages import aggregate
 from zoo.models.encoders.stack import finish
@@ -79,8 +79,8 @@ class GTLayer(nn.Module):
 class GTUpdate(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.dropout, self.output = nn.Dropout(dropout), Linear(width, width)
-        self.ffn = mlp(width, 2 * width, width, norm=False).insert(2, nn.Dropout(dropout))
+        self.dropout, self.output = DropoutLayer(dropout), Linear(width, width)
+        self.ffn = mlp(width, 2 * width, width, norm=False).insert(2, DropoutLayer(dropout))
         self.attention_norm, self.ffn_norm = BatchNorm(width), BatchNorm(width)
 
     def forward(self, x: Tensor, message: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from zoo.graph import Batch
-from zoo.kernels import BatchNorm, add_up, take
+from zoo.kernels import BatchNorm, DropoutLayer, add_up, take
 from zoo.models.layers import Rate, mlp
 from zoo.models.model import State
 from zoo.registry import parameters, register
@@ -65,7 +65,7 @@ def finish(width: int, dropout: float, activation: str, norm: bool = True) -> nn
     fused = norm and activation == "relu"
     normalise = BatchNorm(width, relu=fused) if norm else nn.Identity()
     return nn.Sequential(
-        normalise, ACTIVATIONS["none" if fused else activation](), nn.Dropout(dropout)
+        normalise, ACTIVATIONS["none" if fused else activation](), DropoutLayer(dropout)
     )
 
 
@@ -78,7 +78,7 @@ class VirtualNode(nn.Module):
         self.updates = nn.ModuleList(
             mlp(width, expansion * width, width, activate_last=True) for _ in range(updates)
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = DropoutLayer(dropout)
 
     def start(self, batch: Batch) -> Tensor:
         return self.initial.expand(batch.graphs, -1)

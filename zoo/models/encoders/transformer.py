@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from zoo.errors import ZooError
 from zoo.graph import Batch, Features
 from zoo.kernels import (
+    DropoutLayer,
     Linear,
     Segments,
     add_norm,
@@ -70,7 +71,7 @@ class Transformer(nn.Module):
         self.graph_vector_only = graph_vector_only
         self.token, self.token_bias = table(1, width), table(1, heads)
         self.embedding_norm = nn.LayerNorm(width) if embedding_norm else nn.Identity()
-        self.embedding_dropout = nn.Dropout(embedding_dropout)
+        self.embedding_dropout = DropoutLayer(embedding_dropout)
         self.input_norm = nn.Identity() if post_norm else nn.LayerNorm(width)
         self.final_norm = final_norm
         self.layers = nn.ModuleList(
