@@ -13,6 +13,7 @@ from rdkit import Chem
 from zoo import registry
 from zoo.recipe import Recipe, Train
 from zoo.run import read_job
+from zoo.tables.table import Table
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 # These install, time things, or need a cluster.
@@ -48,6 +49,16 @@ def files_of_a_reader(data):
     shutil.copytree(REPOSITORY / "recipes", "recipes")
 
 
+def little_data(job, root):
+    runs = [job]
+    if isinstance(job, Table):
+        runs = [seeds[0] for seeds in job.cells().values()]
+        yield "seeds=[0]"
+    yield "data.limit=200" if runs[0].data.name == "qm9_gap" else f"data.root={root}"
+    if any(run.pretrain for run in runs):
+        yield "pretrain={data.limit: 200, train.steps: 1, model: {layers: 2, width: 32}}"
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks("sh", [p])], ids=lambda p: p.name)
 def test_commands_run(page, cli, root, files_of_a_reader):
     """In the page's order, with little data and two steps of training."""
@@ -58,9 +69,7 @@ def test_commands_run(page, cli, root, files_of_a_reader):
         assert program == "zoo"
         words += SHORTENED.get(words[0], [])
         if words[0] == "run":
-            is_bundled = "qm9" in words[1] or words[1] == "quickstart"
-            words.append("data.limit=200" if is_bundled else f"data.root={root}")
-            words += ["seeds=[0]"] * ("table" in words[1])
+            words += little_data(read_job(words[1]), root)
         cli(*words)
         assert "--out" not in words or Path(words[words.index("--out") + 1]).exists()
 

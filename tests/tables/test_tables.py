@@ -9,6 +9,7 @@ from helpers import result_of
 
 import zoo
 from zoo.run import read_job
+from zoo.train.experiment import check
 
 SMALL = ["train.steps=2", "train.batch_size=8", "seeds=[0]", "model.layers=2"]
 TABLE = """
@@ -47,6 +48,19 @@ def test_every_row_of_every_table_runs(cli, root, name, rows, extra):
     if name != "demo":
         assert "The data differs" in printed
         assert "train.steps=2" in Path("table/table.md").read_text()
+
+
+def test_the_ablations_full_model_is_the_comparisons_graphormer():
+    """docs/results.md gives the same three runs for both."""
+    runs = [
+        read_job("table5_qm9").cells()["via_bias"],
+        read_job("table1_qm9").cells()["Graphormer"],
+    ]
+    for ablated, compared in zip(*runs, strict=True):
+        assert ablated.model_dump(exclude={"out", "model"}) == compared.model_dump(
+            exclude={"out", "model"}
+        )
+        assert check(ablated).spec == check(compared).spec
 
 
 def test_figures_formats_and_reruns(cli):
