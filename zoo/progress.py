@@ -34,9 +34,8 @@ class Bar:
 
     def __init__(self, label: str, total: int | None, unit: str, done: int, live: Progress) -> None:
         self.label, self.total, self.unit, self.live = label, total, unit, live
-        self.done = self.began_at = done
-        self.items, self.note = 0, ""
-        self.began = self.last_line = time.monotonic()
+        self.done, self.note = 0, ""
+        self.skip(done)
         self.task = live.add_task(label, total=total, completed=done, status="")
 
     def advance(self, count: int, items: int | None = None) -> None:
@@ -47,6 +46,12 @@ class Bar:
         elif time.monotonic() - self.last_line > SECONDS_BETWEEN_LINES:
             self.last_line = time.monotonic()
             say(f"{self.label} {self.status()}")
+
+    def skip(self, count: int) -> None:
+        """Count work that says nothing of the pace, and measure the pace from here."""
+        self.done = self.began_at = self.done + count
+        self.items = 0
+        self.began = self.last_line = time.monotonic()
 
     def status(self) -> str:
         elapsed = max(time.monotonic() - self.began, 1e-9)

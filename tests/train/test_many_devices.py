@@ -40,6 +40,12 @@ def test_the_same_gradients_losses_and_scores(launcher):
         assert result_of("two")["metrics"][split] == pytest.approx(scores, abs=1e-5)
 
 
+def test_the_data_is_read_before_any_process_starts(cli, monkeypatch):
+    monkeypatch.delattr("zoo.train.devices.run_in_processes")
+    data = "data={name: file, file: absent.csv, targets: [y]}"
+    assert "absent.csv" in cli("run", "quickstart", data, "train.devices=2", fails=True)
+
+
 def test_resuming_with_another_number_of_devices():
     run = [
         "quickstart",

@@ -38,6 +38,7 @@ def run_training(recipe: Recipe) -> Result:
         recipe = recipe.model_copy(update={"init": recipe.pretrain.out, "pretrain": None})
     folder = RunFolder(recipe.out)
     if recipe.train.devices > 1 and devices.launched_processes()[0] == 1:
+        load_dataset(recipe.data)  # or the others might time out while one downloads it
         devices.run_in_processes(recipe)
         return folder.read_result() or {}
     fabric = devices.start_fabric(recipe.train, native_dgl)

@@ -80,7 +80,10 @@ class Trainer:
             self._seed_step()
             self.unchecked.append(self.learner.step(work, self._lr()))
             self.learner.update_average(step, self.total)
-            bar.advance(1, len(work[0]))
+            if step == steps.start + 1:  # it may have compiled the kernels
+                bar.skip(1)
+            else:
+                bar.advance(1, len(work[0]))
             due = step % self.eval_every == 0 and step >= train.eval_from * self.total
             validate = due or step == self.total
             log = validate or step % train.log_every == 0
