@@ -38,6 +38,12 @@ class Bar:
         self.skip(done)
         self.task = live.add_task(label, total=total, completed=done, status="")
 
+    def skip(self, count: int) -> None:
+        """Count work that says nothing of the pace, and measure the pace from here."""
+        self.done = self.began_at = self.done + count
+        self.items = 0
+        self.began = self.last_line = time.monotonic()
+
     def advance(self, count: int, items: int | None = None) -> None:
         self.done += count
         self.items += count if items is None else items
@@ -46,12 +52,6 @@ class Bar:
         elif time.monotonic() - self.last_line > SECONDS_BETWEEN_LINES:
             self.last_line = time.monotonic()
             say(f"{self.label} {self.status()}")
-
-    def skip(self, count: int) -> None:
-        """Count work that says nothing of the pace, and measure the pace from here."""
-        self.done = self.began_at = self.done + count
-        self.items = 0
-        self.began = self.last_line = time.monotonic()
 
     def status(self) -> str:
         elapsed = max(time.monotonic() - self.began, 1e-9)
